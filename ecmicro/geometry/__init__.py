@@ -1,0 +1,1 @@
+"""Projection to kilometres, and which areas are neighbours."""

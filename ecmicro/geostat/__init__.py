@@ -1,0 +1,1 @@
+"""Covariance models, variograms, kriging, Gaussian processes and random-field tests."""

@@ -1,0 +1,1 @@
+"""Splitters and scores that every model is judged with."""

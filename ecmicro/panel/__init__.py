@@ -1,0 +1,1 @@
+"""Use per household by area and month, with unusable cells flagged."""

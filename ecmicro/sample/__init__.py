@@ -1,0 +1,1 @@
+"""A simulated city to try the package on."""

@@ -1,0 +1,1 @@
+"""Study files: many stages from one description of the inputs."""

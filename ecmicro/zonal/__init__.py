@@ -1,0 +1,1 @@
+"""Models of each zone, and whether zoning helps them."""

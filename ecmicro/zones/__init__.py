@@ -1,0 +1,1 @@
+"""Drawing microclimate zones, and judging them."""
