@@ -1,0 +1,163 @@
+"""The panel: use per household, areas by months."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.errors import InputError, count_of
+from ecmicro.findings import Finding
+from ecmicro.io.dates import to_months
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# A cell's code in `Panel.flag_codes` is its position here.
+FLAGS = ("", "missing", "suppressed", "no_households", "not_positive", "gross_error")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Panel:
+    """Monthly use by area. Every frame is areas by months, with no month left out.
+
+    Attributes
+    ----------
+    usage, households, published_hec
+        As published, flagged cells included. ``households`` is NaN where the files have only
+        averages.
+    unit
+        ``kWh`` or ``therms``.
+    """
+
+    usage: pd.DataFrame
+    households: pd.DataFrame
+    published_hec: pd.DataFrame
+    flag_codes: pd.DataFrame
+    unit: str = "kWh"
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def area_ids(self) -> pd.Index:
+        return self.usage.index
+
+    @property
+    def months(self) -> pd.PeriodIndex:
+        return self.usage.columns
+
+    @cached_property
+    def usable(self) -> pd.DataFrame:
+        """True where the cell has no flag."""
+        return self.flag_codes == 0
+
+    @cached_property
+    def hec(self) -> pd.DataFrame:
+        """Use per household; NaN where the cell is flagged."""
+        return self.published_hec.where(self.usable)
+
+    @cached_property
+    def log_hec(self) -> pd.DataFrame:
+        """Log10 of use per household; NaN where the cell is flagged."""
+        return np.log10(self.hec)
+
+    @property
+    def log_hec_per_day(self) -> pd.DataFrame:
+        """Log10 of daily use per household, in which February is not a dip."""
+        return self.log_hec - np.log10(self.months.days_in_month.to_numpy())
+
+    @cached_property
+    def level(self) -> pd.Series:
+        """Each area's mean log10 use per household.
+
+        Where months are missing, the area's offset from the other areas in the months that it has
+        stands for the rest, so that lacking a summer does not lower its level.
+        """
+        log_hec = self.log_hec
+        level = log_hec.mean(axis=1)
+        # Alternating means converge on the two-way least-squares fit.
+        for _ in range(1 if self.usable.all(axis=None) else 5):
+            month_effect = log_hec.sub(level, axis=0).mean()
+            level = (log_hec - (month_effect - month_effect.mean())).mean(axis=1)
+        return level.rename("level")
+
+    @cached_property
+    def mean_households(self) -> pd.Series:
+        """Each area's mean count over its usable months; NaN where there are no counts."""
+        return self.households.where(self.usable).mean(axis=1).rename("households")
+
+    def between(self, first: str | None = None, last: str | None = None) -> Panel:
+        """Return the months from ``first`` to ``last``. A bare year stands for all its months."""
+        ordinals = self.months.asi8
+        low = ordinals[0] if first is None else _month_bound(first, "01")
+        high = ordinals[-1] if last is None else _month_bound(last, "12")
+        wanted = (ordinals >= low) & (ordinals <= high)
+        if not wanted.any():
+            raise InputError(
+                f"No month lies between {first or 'the start'} and {last or 'the end'}: the data "
+                f"runs from {self.months[0]} to {self.months[-1]}."
+            )
+        return self._with_frames([frame.loc[:, wanted] for frame in self._frames])
+
+    def select(self, area_ids: pd.Index) -> Panel:
+        """Return these areas, in this order. Any that the panel lacks has only missing months."""
+        index = pd.Index(area_ids, name="area_id")
+        values = [frame.reindex(index) for frame in self._frames[:-1]]
+        flags = self.flag_codes.reindex(index, fill_value=FLAGS.index("missing"))
+        return self._with_frames([*values, flags])
+
+    def hiding(self, cells: np.ndarray) -> Panel:
+        """Return the panel with the marked cells flagged as missing, to hold them out of a fit."""
+        hidden = np.broadcast_to(cells, self.usage.shape)
+        return replace(self, flag_codes=self.flag_codes.mask(hidden, FLAGS.index("missing")))
+
+    def renamed(self, area_ids: pd.Index) -> Panel:
+        """Return the same areas under other ids."""
+        return self._with_frames([f.set_axis(area_ids.rename("area_id")) for f in self._frames])
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return one row per cell: ``area_id, month, usage, households, hec, flag``."""
+        rows, columns = self.usage.shape
+        from_codes = pd.Categorical.from_codes
+        return pd.DataFrame({
+            "area_id": from_codes(np.arange(rows).repeat(columns), self.area_ids),
+            "month": from_codes(np.tile(np.arange(columns), rows), self.months.astype(str)),
+            "usage": self.usage.to_numpy().ravel(),
+            "households": self.households.to_numpy().ravel(),
+            "hec": self.published_hec.to_numpy().ravel(),
+            "flag": from_codes(self.flag_codes.to_numpy().ravel() - 1, FLAGS[1:]),
+        })  # fmt: skip
+
+    def plot(self) -> Figure:
+        """Draw use per household over time: the median area and the spread around it."""
+        from ecmicro.plots.panel import plot_history
+
+        return plot_history(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"Panel of {count_of(len(self.area_ids), 'area')} from {self.months[0]} to "
+            f"{self.months[-1]}, in {self.unit}: {self.usable.to_numpy().mean():.1%} of cells "
+            f"usable, {count_of(len(self.findings), 'finding')}"
+        )
+
+    @property
+    def _frames(self) -> list[pd.DataFrame]:
+        return [self.usage, self.households, self.published_hec, self.flag_codes]
+
+    def _with_frames(self, frames: list[pd.DataFrame]) -> Panel:
+        usage, households, hec, flags = frames
+        return replace(
+            self, usage=usage, households=households, published_hec=hec, flag_codes=flags
+        )
+
+
+def _month_bound(text: str, month_if_year: str) -> int:
+    text = str(text).strip()
+    spelled = f"{text}-{month_if_year}" if len(text) == 4 and text.isdigit() else text
+    month = to_months([spelled], "The period")[0]
+    if month is None:
+        raise InputError(f"{text!r} is not a month. Write it as YYYY-MM.")
+    return month

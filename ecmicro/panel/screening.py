@@ -1,0 +1,121 @@
+"""Which cells must not be used, and lesser doubts that are only reported."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.findings import MOST_EXAMPLES, Finding, finding_if_any
+from ecmicro.panel.panel import FLAGS, Panel
+from ecmicro.panel.robust import MAD_TO_SD, nanmedian
+
+# Weather moves a month's use by tens of per cent; billing errors move it by multiples.
+GROSS_RATIO = 2.5
+GROSS_RATIO_WITHOUT_HISTORY = 5.0
+GROSS_SDS = 6.0
+LARGEST_WEATHER_RATIO = 1.6
+COUNT_JUMP_RATIO = 1.25
+COUNT_JUMP_HOUSEHOLDS = 25
+PLAUSIBLE_HEC = {"kWh": (20, 20_000), "therms": (1, 1_000)}
+
+FLAG_MEANINGS = {
+    "missing": "Areas have no row for some months.",
+    "suppressed": "Cells are withheld: they have no value, or no customers.",
+    "no_households": "Cells have a total but no household count.",
+    "not_positive": "Use is zero or negative, as with net metering or a value not reported.",
+    "gross_error": f"Use is over {GROSS_RATIO} times, or under 1/{GROSS_RATIO} of, what the area's "
+    "own history gives for that month.",
+}
+
+
+def gross_errors(log_daily: np.ndarray, month_of_year: np.ndarray) -> np.ndarray:
+    """Mark the cells that are too far from the area's own history to be true.
+
+    Parameters
+    ----------
+    log_daily
+        Areas by months, log10 of daily use per household; NaN where there is no value.
+    """
+    about_level = log_daily - nanmedian(log_daily, axis=1)[:, None]
+    shared = np.nan_to_num(nanmedian(about_level, axis=0))
+    residual = np.full_like(about_level, np.nan)
+    confirmed = np.ones_like(about_level, bool)
+    largest_weather, largest_season = np.log10([LARGEST_WEATHER_RATIO, GROSS_RATIO_WITHOUT_HISTORY])
+    for month in np.unique(month_of_year):
+        years = month_of_year == month
+        season = np.median(shared[years])
+        # What all areas share is weather, up to a point; beyond it a whole file is in error.
+        weather = np.clip(shared[years] - season, -largest_weather, largest_weather)
+        own = about_level[:, years] - weather
+        count = np.isfinite(own).sum(axis=1)[:, None]
+        from_usual = own - nanmedian(own, axis=1)[:, None]
+        from_others = own - np.clip(season, -largest_season, largest_season)
+        # With under three years no median shows which is odd, so the other areas' season decides.
+        residual[:, years] = np.where(count >= 3, from_usual, from_others)
+        repeats = (count == 2) & (2 * np.abs(from_usual) < np.log10(GROSS_RATIO))
+        confirmed[:, years] = (count >= 3) | ((np.abs(from_others) > largest_season) & ~repeats)
+    size = np.abs(residual)
+    spread = MAD_TO_SD * nanmedian(size, axis=1)[:, None]
+    return confirmed & (size > np.log10(GROSS_RATIO)) & (size > np.minimum(GROSS_SDS * spread, 1))
+
+
+def with_gross_errors_flagged(panel: Panel) -> Panel:
+    """Return the panel with a flag on its gross errors too."""
+    gross = gross_errors(panel.log_hec_per_day.to_numpy(), panel.months.month.to_numpy())
+    return replace(panel, flag_codes=panel.flag_codes.mask(gross, FLAGS.index("gross_error")))
+
+
+def doubts(panel: Panel) -> list[Finding]:
+    """Report the flags, and what is odd but still used."""
+    findings = []
+    for flag, meaning in FLAG_MEANINGS.items():
+        flagged = panel.flag_codes.to_numpy() == FLAGS.index(flag)
+        findings += cell_finding(panel, flag, flagged, meaning, "They are flagged and not used.")
+    return findings + _count_jumps(panel) + _identical_series(panel) + _odd_level(panel)
+
+
+def cell_finding(
+    panel: Panel, code: str, marked: np.ndarray, message: str, action: str
+) -> list[Finding]:
+    """Return a finding about the marked cells, with examples from different areas."""
+    rows = np.flatnonzero(marked.any(axis=1))[:MOST_EXAMPLES]
+    examples = tuple(f"{panel.area_ids[r]} in {panel.months[marked[r].argmax()]}" for r in rows)
+    return [Finding(code, int(marked.sum()), message, action, examples)] if examples else []
+
+
+def _count_jumps(panel: Panel) -> list[Finding]:
+    now = panel.households.where(panel.usable).to_numpy()
+    before = np.column_stack([now[:, 0], now[:, :-1]])
+    jumped = np.maximum(now, before) > COUNT_JUMP_RATIO * np.minimum(now, before)
+    return cell_finding(
+        panel,
+        "customer_count_jump",
+        jumped & (np.abs(now - before) >= COUNT_JUMP_HOUSEHOLDS),
+        "The customer count changes by over a quarter in one month.",
+        "They are still used, since use is per household.",
+    )
+
+
+def _identical_series(panel: Panel) -> list[Finding]:
+    hec = panel.hec[
+        (panel.usable.sum(axis=1) >= 6) & (panel.hec.max(axis=1) > panel.hec.min(axis=1))
+    ]
+    digests = pd.util.hash_pandas_object(hec, index=False)
+    twins = digests[digests.duplicated(keep=False)]
+    return finding_if_any(
+        "identical_series",
+        sorted(" = ".join(ids[:4]) for ids in twins.index.groupby(twins.to_numpy()).values()),
+        "Areas have exactly the same values in every month, so one may be a copy.",
+        "They are still used.",
+    )
+
+
+def _odd_level(panel: Panel) -> list[Finding]:
+    typical = panel.hec.mean(axis=1).median()
+    low, high = PLAUSIBLE_HEC[panel.unit]
+    return finding_if_any(
+        "odd_level",
+        [] if low <= typical <= high else [f"{typical:,.4g} {panel.unit} a month"],
+        "Typical use per customer is far from a home's. Check the unit and the customer class.",
+        "The values are used as they are; zones do not depend on the unit.",
+    )

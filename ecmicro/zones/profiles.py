@@ -1,0 +1,181 @@
+"""Each area's seasonal shape, apart from its level, its trend and its odd years."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.panel.panel import Panel
+from ecmicro.panel.robust import MAD_TO_SD, nanmedian
+
+# A year further than this many standard deviations from the area's median counts as only this far.
+WINSOR_SDS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Seasons:
+    """Log10 daily use per household, taken apart.
+
+    Attributes
+    ----------
+    years
+        Areas by years by calendar months, about that year's level and with the shared weather
+        of each month removed; NaN where unusable.
+    baseline
+        Areas by months of the panel: all that was removed.
+    months
+        The calendar months (1 to 12) that occur in the data.
+    """
+
+    years: np.ndarray
+    baseline: np.ndarray
+    months: np.ndarray
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """True for each area, year and calendar month that has a value."""
+        return ~np.isnan(self.years)
+
+    @cached_property
+    def year_count(self) -> int:
+        """How many years have data for at least half of the calendar months."""
+        return int((self.observed.any(axis=0).mean(axis=1) >= 0.5).sum())
+
+    @cached_property
+    def typical(self) -> np.ndarray:
+        """Each area's robust profile, centred on 0. Areas without data have the mean profile."""
+        return self.profiles(np.ones(self.years.shape[1]))
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """The variance of each area's profile, per month, that comes from the choice of years.
+
+        It is infinite for areas without data.
+        """
+        count = self.observed.sum(axis=1)
+        squares = np.nansum((self._winsorised - self.typical[:, None]) ** 2, axis=(1, 2))
+        freedom = np.maximum(count - 1, 0).sum(axis=1)
+        # Twelve months' worth of the usual variance steadies the estimate of a short series.
+        variance = (squares + 12 * self._usual_sd**2) / (freedom + 12)
+        with np.errstate(divide="ignore"):
+            return variance * len(self.months) / np.maximum(count.sum(axis=1) - 1, 0)
+
+    def profiles(self, year_weights: np.ndarray) -> np.ndarray:
+        """Return the profiles that a weighting of the years gives."""
+        total = np.einsum("aym,y->am", self._winsorised_or_zero, year_weights)
+        weight = np.einsum("aym,y->am", self.observed, year_weights)
+        profiles = _completed(total / np.where(weight > 0, weight, np.nan))
+        return profiles - profiles.mean(axis=1, keepdims=True)
+
+    @cached_property
+    def _from_median(self) -> np.ndarray:
+        return self.years - nanmedian(self.years, axis=1)[:, None]
+
+    @cached_property
+    def _area_sds(self) -> np.ndarray:
+        # The year that is the median lies at 0 by construction and says nothing of the spread.
+        size = np.abs(self._from_median).reshape(len(self.years), -1)
+        return MAD_TO_SD * nanmedian(np.where(size > 1e-12, size, np.nan), axis=1)
+
+    @cached_property
+    def _usual_sd(self) -> float:
+        return float(np.nan_to_num(nanmedian(self._area_sds, axis=0), nan=1e-6))
+
+    @cached_property
+    def _winsorised(self) -> np.ndarray:
+        reach = WINSOR_SDS * np.fmax(self._area_sds, self._usual_sd)[:, None, None]
+        return self.years - self._from_median + np.clip(self._from_median, -reach, reach)
+
+    @cached_property
+    def _winsorised_or_zero(self) -> np.ndarray:
+        return np.nan_to_num(self._winsorised)
+
+
+def split_seasons(panel: Panel) -> Seasons:
+    """Take the panel apart. Its years are runs of twelve months from its first month."""
+    log_daily = panel.log_hec_per_day.to_numpy()
+    areas, length = log_daily.shape
+    padded = np.pad(log_daily, [(0, 0), (0, -length % 12)], constant_values=np.nan)
+    values = padded.reshape(areas, -1, 12)
+    drift = _drift(values)[:, None, None] * (np.arange(12) - 5.5)
+    level = _mean(values - drift, axis=(1, 2))
+    shape = np.zeros((areas, 1, 12))
+    # Levels and shapes are found in turn, so that a year that lacks its summer is not a low year.
+    for _ in range(3):
+        shared = _mean(values - drift - level - shape, axis=0)
+        level = _mean(values - drift - shared - shape, axis=2)
+        shape = np.nan_to_num(nanmedian(values - drift - shared - level, axis=1))[:, None]
+    shared = _mean(values - drift - level - shape, axis=0)
+    seen_years = np.isfinite(values).any(axis=2, keepdims=True)
+    level = np.where(seen_years, level, _mean(np.where(seen_years, level, np.nan), axis=1))
+    season = _mean(np.where(np.isfinite(values).any(axis=0), shared, np.nan), axis=1)
+    baseline = drift + level + shared - season
+    calendar = (panel.months[0].month - 1 + np.arange(12)) % 12 + 1
+    order = np.argsort(calendar)
+    order = order[np.isfinite(values).any(axis=(0, 1))[order]]
+    return Seasons(
+        np.ascontiguousarray((values - baseline)[:, :, order]),
+        baseline.reshape(areas, -1)[:, :length],
+        calendar[order],
+    )
+
+
+def filled_log_hec(panel: Panel, seasons: Seasons) -> np.ndarray:
+    """Return log10 use per household with each gap filled from the area's own level and shape."""
+    by_month = pd.DataFrame(seasons.typical, columns=seasons.months).reindex(
+        columns=panel.months.month
+    )
+    days = np.log10(panel.months.days_in_month.to_numpy())
+    expected = seasons.baseline + np.nan_to_num(by_month.to_numpy()) + days
+    expected += _mean(panel.log_hec.to_numpy() - expected, axis=1)
+    return np.where(panel.usable, panel.log_hec, expected)
+
+
+def seasonal_profiles(panel: Panel) -> pd.DataFrame:
+    """Return each area's typical year, in log10 of daily use about its own level."""
+    seasons = split_seasons(panel)
+    profiles = pd.DataFrame(
+        seasons.typical, panel.area_ids, pd.Index(seasons.months, name="month_of_year")
+    )
+    return profiles.where(panel.usable.any(axis=1), axis=0)
+
+
+def _mean(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
+    """Return the mean of what is not NaN, or 0 where nothing is, keeping the axes."""
+    seen = ~np.isnan(values)
+    return np.sum(values, axis, where=seen, keepdims=True) / np.maximum(
+        seen.sum(axis, keepdims=True), 1
+    )
+
+
+def _drift(values: np.ndarray) -> np.ndarray:
+    """Return each area's trend per month, which would otherwise tilt its year towards January."""
+    if values.shape[1] < 2:
+        return np.zeros(len(values))
+    yearly_change = np.diff(values, axis=1).reshape(len(values), -1)
+    return np.nan_to_num(nanmedian(yearly_change, axis=1)) / 12
+
+
+def _completed(profiles: np.ndarray) -> np.ndarray:
+    """Fill the calendar months that an area never has with what its other months imply."""
+    missing = np.isnan(profiles)
+    if not missing.any():
+        return profiles
+    mean = _mean(profiles, axis=0)[0]
+    whole = ~missing.any(axis=1)
+    about = np.nan_to_num((profiles[whole] if whole.sum() > 24 else profiles) - mean)
+    covariance = about.T @ about / len(about)
+    scale = np.trace(covariance) / len(mean) + 1e-12
+    # The level of an area with gaps is unknown, so a common offset is left free.
+    covariance += scale * (0.02 * np.eye(len(mean)) + 1e3)
+    patterns = missing @ (1 << np.arange(len(mean)))
+    for pattern in np.unique(patterns[~whole]):
+        rows = np.flatnonzero(patterns == pattern)
+        gone, seen = missing[rows[0]], ~missing[rows[0]]
+        weights = np.linalg.solve(covariance[np.ix_(seen, seen)], covariance[np.ix_(seen, gone)])
+        implied = (profiles[np.ix_(rows, seen)] - mean[seen]) @ weights
+        profiles[np.ix_(rows, gone)] = mean[gone] + implied
+    return profiles

@@ -1,0 +1,141 @@
+"""The panel and the areas, matched by id, with the graph of neighbours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from ecmicro.errors import InputError, quote_some
+from ecmicro.findings import Finding, finding_if_any
+from ecmicro.geometry.neighbours import Neighbours, distinct_pairs, find_neighbours
+from ecmicro.geometry.projection import centres_km, centres_lonlat
+from ecmicro.io.areas import as_areas, findings_of
+from ecmicro.io.ids import fullest_spelling, match_ids, respelled_finding, unmatched_error
+from ecmicro.panel.panel import Panel
+
+if TYPE_CHECKING:
+    from libpysal.graph import Graph
+
+LARGEST_HOLE_SHARE = 0.02
+FEWEST_MATCHED_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Territory:
+    """The areas that get a zone, in the order of their ids, so that row order never matters."""
+
+    panel: Panel
+    areas: gpd.GeoDataFrame
+    neighbours: Neighbours
+    findings: tuple[Finding, ...]
+
+    @property
+    def has_data(self) -> np.ndarray:
+        """True for the areas with a usable month."""
+        return self.panel.usable.to_numpy().any(axis=1)
+
+    @property
+    def summer_months(self) -> list[int]:
+        """The three warmest months of the areas' hemisphere."""
+        north = centres_lonlat(self.areas.iloc[:: len(self.areas) // 100 + 1])[:, 1].mean() >= 0
+        return [7, 8, 9] if north else [1, 2, 3]
+
+    def hiding(self, cells: np.ndarray) -> Territory:
+        """Return the territory as if the marked cells were missing.
+
+        ``cells`` broadcasts to areas by months, so a column hides areas and a row hides months.
+        """
+        return replace(self, panel=self.panel.hiding(cells))
+
+
+def match_territory(
+    panel: Panel, areas: gpd.GeoDataFrame, graph: Graph | pd.DataFrame | None = None
+) -> Territory:
+    """Match the panel to the areas.
+
+    Areas that the usage files never mention are kept only where they form a small hole in the
+    rest; larger groups belong to another utility.
+    """
+    areas = as_areas(areas)
+    findings = [*panel.findings, *findings_of(areas)]
+    matches = match_ids(panel.area_ids, areas.index)
+    with_data = panel.area_ids[panel.usable.any(axis=1)]
+    matched = with_data.isin(matches.index).sum()
+    if matched < max(1, FEWEST_MATCHED_SHARE * min(len(with_data), len(areas))):
+        unmatched = panel.area_ids.difference(matches.index), areas.index.difference(matches)
+        raise unmatched_error("the usage data", unmatched[0], "the areas", unmatched[1])
+    findings += respelled_finding(matches) + finding_if_any(
+        "no_geometry",
+        panel.area_ids.difference(matches.index),
+        "Areas in the usage data have no shape or point.",
+        "They stay in the panel but have no zone.",
+    )
+    ids = pd.Index(fullest_spelling(matches), name="area_id")
+    panel = panel.select(matches.index).renamed(ids)
+    respelled = (
+        pd.Series(ids, matches.to_numpy()).reindex(areas.index).fillna(areas.index.to_series())
+    )
+    areas = areas.set_axis(pd.Index(respelled, name="area_id")).sort_index()
+    areas.attrs = {"findings": []}
+    listed = areas.index.isin(ids)
+    near = _near(areas, listed)
+    neighbours = _neighbours(areas[near], graph, areas.index)
+    kept = near.copy()
+    kept[near] = listed[near] | _holes(neighbours, listed[near])
+    findings += finding_if_any(
+        "outside_territory",
+        areas.index[~kept],
+        "Areas are not in the usage data and lie outside the land that it covers.",
+        "They have no zone.",
+    )
+    areas = areas[kept]
+    neighbours = Neighbours(centres_km(areas), neighbours.select(kept[near]).contacts)
+    territory = Territory(panel.select(areas.index), areas, neighbours, ())
+    findings += finding_if_any(
+        "no_usable_month",
+        areas.index[~territory.has_data],
+        "Areas have no usable month.",
+        "They take their neighbours' zone, with confidence 0.",
+    )
+    return replace(territory, findings=tuple(findings))
+
+
+def _near(areas: gpd.GeoDataFrame, listed: np.ndarray) -> np.ndarray:
+    """Pass over the far side of a national file, whose neighbours would be found in vain."""
+    if listed.all():
+        return listed
+    lonlat = centres_lonlat(areas)
+    low, high = lonlat[listed].min(axis=0), lonlat[listed].max(axis=0)
+    return ((lonlat >= 2 * low - high) & (lonlat <= 2 * high - low)).all(axis=1) | listed
+
+
+def _holes(neighbours: Neighbours, listed: np.ndarray) -> np.ndarray:
+    """Mark the small groups of unlisted areas that touch listed ones."""
+    groups = neighbours.pieces(listed)
+    shore = neighbours.contacts[listed[neighbours.contacts].sum(axis=1) == 1].ravel()
+    small = np.bincount(groups)[groups] <= max(2, LARGEST_HOLE_SHARE * listed.sum())
+    return small & np.isin(groups, groups[shore]) & ~listed
+
+
+def _neighbours(
+    areas: gpd.GeoDataFrame, graph: Graph | pd.DataFrame | None, all_ids: pd.Index
+) -> Neighbours:
+    if graph is None:
+        return find_neighbours(areas, centres_km(areas))
+    if not isinstance(graph, pd.DataFrame):
+        graph = graph.adjacency[graph.adjacency != 0].index.to_frame()
+    ends = graph.iloc[:, :2].astype(str)
+    named = pd.Index(np.unique(ends), dtype=str)
+    matches = match_ids(named, all_ids)
+    if len(matches) < len(named) / 2 or ends.shape[1] < 2 or ends.empty:
+        raise InputError(
+            f"The neighbour graph must pair area ids, but it has {quote_some(named.difference(matches.index))} "
+            f"where the areas have {quote_some(all_ids)}."
+        )
+    first, second = (areas.index.get_indexer(end.map(matches)) for _, end in ends.items())
+    known = (first >= 0) & (second >= 0)
+    return Neighbours(centres_km(areas), distinct_pairs(first[known], second[known]))
