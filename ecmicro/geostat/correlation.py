@@ -3,7 +3,7 @@
 A Bessel function costs a hundred times a table look-up, and one table format lets a single
 compiled kernel serve every family. A table holds cubic pieces in the squared scaled distance.
 The leading bits of that float are the piece's index, so pieces shrink towards zero distance,
-where correlations bend most. The error is about 1e-10.
+where correlations bend most. The error is under 1e-10.
 """
 
 from functools import lru_cache
@@ -14,9 +14,9 @@ from scipy.special import gammaln, kv
 
 FAMILIES = ("exponential", "matern", "gaussian", "spherical")
 
-_PIECE_SHIFT = 52 - 6  # Six mantissa bits: 64 pieces for each doubling.
-_FIRST_PIECE = int(np.float64(2.0**-56).view(np.int64)) >> _PIECE_SHIFT
-_PIECES = 68 * 64
+_PIECE_SHIFT = 52 - 7  # Seven mantissa bits: 128 pieces for each doubling.
+_FIRST_PIECE = int(np.float64(2.0**-50).view(np.int64)) >> _PIECE_SHIFT
+_PIECES = 61 * 128
 _KNOTS = ((_FIRST_PIECE + np.arange(_PIECES + 1)) << _PIECE_SHIFT).view(np.float64)
 
 

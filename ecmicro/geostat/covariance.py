@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ecmicro.errors import InputError
 from ecmicro.geostat.correlation import FAMILIES, correlation, correlation_table, fill_covariances
 
-JITTER = 1e-9
+JITTER = 1e-8
 """Least noise in a matrix to be factorised, as a share of the sill. It covers the tables' error."""
 
 
@@ -149,13 +149,13 @@ class Covariance:
         )
         return Covariance(tuple(parts), self.nugget * variance)
 
-    def semivariance(self, distance: ArrayLike, angle: float = 0.0) -> np.ndarray:
-        """Return the variogram at distances in one direction (degrees anticlockwise from east)."""
+    def semivariance(self, distance: ArrayLike, angle: ArrayLike = 0.0) -> np.ndarray:
+        """Return the variogram at distances, along angles in degrees anticlockwise from east."""
         distance = np.asarray(distance, float)
         cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
         total = np.where(distance > 0, self.nugget, 0.0)
         for part in self.structures:
-            scaled = distance * np.sqrt(part.metric @ [cos**2, cos * sin, sin**2])
+            scaled = distance * np.sqrt(part.metric @ np.array([cos**2, cos * sin, sin**2]))
             total = total + part.variance * (1 - correlation(part.family, scaled, part.smoothness))
         return total
 

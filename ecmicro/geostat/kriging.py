@@ -1,0 +1,115 @@
+"""From points and values to a fitted kriging model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ecmicro.errors import InputError, count_of
+from ecmicro.findings import Finding
+from ecmicro.geostat.classical import require_classical
+from ecmicro.geostat.correlation import FAMILIES
+from ecmicro.geostat.covariance import Covariance
+from ecmicro.geostat.fitting import fit_covariance
+from ecmicro.geostat.local_variance import LocalVariance
+from ecmicro.geostat.locations import index_of
+from ecmicro.geostat.model import KrigingModel
+from ecmicro.geostat.predictor import Predictor
+from ecmicro.geostat.sites import Sites, read_sites
+from ecmicro.geostat.variogram import COMPASS, Variogram, bin_pairs
+from ecmicro.limits import require_at_most
+
+ENGINES = ("likelihood", "classical")
+MOST_POINTS = 5_000_000
+
+_SPARE_SITES = 4
+"""Places needed beyond one for each term of the drift, before a covariance can be estimated."""
+
+
+def fit_kriging(
+    points: Any,
+    values: ArrayLike,
+    *,
+    covariance: Covariance | str = "auto",
+    drift: str = "constant",
+    anisotropic: bool | None = None,
+    engine: str = "likelihood",
+    local_variance: bool | None = None,
+) -> KrigingModel:
+    """Fit a kriging model to values at points.
+
+    Parameters
+    ----------
+    points
+        An array of ``x, y`` rows, a data frame with ``lon, lat`` or ``x, y``, or a GeoDataFrame.
+        Every further column is a covariate of the drift (external-drift kriging).
+    values
+        One for each point. Incomplete rows are left out and repeated places are averaged, each
+        with a finding.
+    covariance
+        A `Covariance` to use as it is, a family to fit, or ``auto`` to choose from the data.
+    drift
+        ``constant`` for ordinary kriging; ``linear`` or ``quadratic`` in the coordinates for
+        universal kriging.
+    anisotropic
+        Whether a fitted covariance may depend on direction. By default the likelihood engine
+        lets the data decide, and the classical one assumes that it does not.
+    engine
+        ``likelihood``, or ``classical``: a weighted least-squares variogram, then PyKrige.
+    local_variance
+        Whether ``sd`` may follow the local roughness of the data. By default it may when the
+        covariance is fitted by likelihood; otherwise the answers are the textbook's.
+
+    Examples
+    --------
+    >>> line = Covariance.of("exponential", variance=1, scale=10)
+    >>> model = fit_kriging([[0, 0], [4, 0]], [1.0, 3.0], covariance=line)
+    >>> model.predict([[2, 0]]).round(2)
+       mean    sd  lower  upper
+    0   2.0  0.44   1.13   2.87
+    """
+    if engine not in ENGINES:
+        raise InputError(f"{engine!r} is not an engine. Use one of {', '.join(ENGINES)}.")
+    if not isinstance(covariance, Covariance) and covariance not in ("auto", *FAMILIES):
+        raise InputError(
+            f"{covariance!r} is not a covariance. Use auto or one of {', '.join(FAMILIES)}."
+        )
+    require_at_most(len(points), MOST_POINTS, "points", "Average them on a grid first.")
+    layout, sites = read_sites(points, values, drift)
+    if engine == "classical":
+        require_classical(sites, covariance)
+
+    findings, candidates = sites.findings, pd.DataFrame()
+    if isinstance(covariance, Covariance):
+        if covariance.sill == 0:
+            raise InputError("The covariance has no variance. Give it a variance or a nugget.")
+    else:
+        _require_enough(sites)
+        rounding = 1e-12 * (np.abs(sites.values).max() or 1)
+        if max(np.abs(sites.departures).max(), sites.scatter[-1, -1] ** 0.5) <= rounding:
+            covariance = Covariance.of("exponential", variance=0, scale=1, nugget=rounding**2)
+            message = "The values are constant, or follow the drift exactly."
+            action = "Predicted by the drift, with no uncertainty."
+            findings += (Finding("constant_values", len(sites), message, action),)
+        elif engine == "classical":
+            bins = bin_pairs(sites, angles=COMPASS if anisotropic else ())
+            covariance = Variogram(bins).fit(covariance)
+        else:
+            covariance, candidates = fit_covariance(sites, covariance, anisotropic)
+
+    predictor = Predictor(sites, covariance)
+    adapt = not candidates.empty if local_variance is None else local_variance
+    local = LocalVariance.fit(predictor) if adapt else None
+    return KrigingModel(layout, predictor, engine, local, candidates, findings, index_of(points))
+
+
+def _require_enough(sites: Sites) -> None:
+    needed = sites.design.shape[1] + _SPARE_SITES
+    if len(sites) < needed:
+        raise InputError(
+            f"There are values at {count_of(len(sites), 'distinct place')}, and estimating a "
+            f"covariance with this drift needs at least {needed}. Add points or simplify the drift."
+        )

@@ -1,0 +1,203 @@
+"""A fitted kriging model: predictions, block means and conditional simulation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.errors import count_of
+from ecmicro.findings import Finding
+from ecmicro.geostat.classical import krige_classically
+from ecmicro.geostat.covariance import Covariance
+from ecmicro.geostat.local_variance import LocalVariance
+from ecmicro.geostat.locations import Layout, index_of
+from ecmicro.geostat.lognormal import normal_table
+from ecmicro.geostat.predictor import Predictor
+from ecmicro.geostat.simulation import Seed, require_draws, simulate_field
+from ecmicro.geostat.variogram import COMPASS, Variogram, bin_pairs
+from ecmicro.limits import MOST_PREDICTION_CELLS, require_at_most
+from ecmicro.parallel import map_parallel
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TARGETS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class KrigingModel:
+    """What `fit_kriging` returns.
+
+    Attributes
+    ----------
+    candidates
+        The forms of covariance that were compared by likelihood, if any were.
+    local_variance
+        None where the kriging variance is used as it stands.
+    index
+        That of the table of points.
+    """
+
+    layout: Layout
+    predictor: Predictor
+    engine: str
+    local_variance: LocalVariance | None
+    candidates: pd.DataFrame
+    findings: tuple[Finding, ...]
+    index: pd.Index | None
+
+    def __repr__(self) -> str:
+        sites = self.predictor.sites
+        drift = " + ".join([sites.trend.drift, *map(str, self.layout.covariates)])
+        lines = [
+            f"Kriging of {count_of(len(sites), 'place')} ({self.engine} engine)",
+            f"  covariance: {self.covariance}" + ", scales in km" * bool(self.layout.unit),
+            f"  drift: {drift}",
+            "  error variance: "
+            + ("follows local roughness" if self.local_variance else "stationary"),
+        ]
+        return "\n".join(lines)
+
+    @property
+    def covariance(self) -> Covariance:
+        """Distances are in km for points on the Earth, else in the coordinates' unit."""
+        return self.predictor.covariance
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The ``estimate`` and ``sd`` of each term of the drift, in the data's own units.
+
+        Terms in ``x`` and ``y`` are measured from the centre of the points.
+        """
+        trend = self.predictor.sites.trend
+        names = np.array(trend.names([str(name) for name in self.layout.covariates]), object)
+        to_units = np.diag(np.append(1, 1 / trend.spreads[trend.kept]))
+        to_units[0, 1:] = -(trend.centres / trend.spreads)[trend.kept]
+        variances = np.diag(to_units @ self.predictor.coefficient_covariance @ to_units.T)
+        columns = {"estimate": to_units @ self.predictor.coefficients, "sd": np.sqrt(variances)}
+        return pd.DataFrame(columns, pd.Index(["intercept", *names[trend.kept]], name="term"))
+
+    def predict(self, targets: Any) -> pd.DataFrame:
+        """Return ``mean, sd, lower, upper`` of a new observation at each target.
+
+        Targets are laid out as the points were. One without a coordinate or covariate gets NaN.
+        """
+        require_at_most(len(targets), MOST_PREDICTION_CELLS, "targets", "Use a coarser grid.")
+        points, covariates = self.layout.read(targets)
+        mean, sd = np.full((2, len(points)), np.nan)
+        complete = _complete(points, covariates)
+        for start in range(0, len(complete), _TARGETS_AT_ONCE):
+            some = complete[start : start + _TARGETS_AT_ONCE]
+            mean[some], variance = self._moments(points[some], covariates[some])
+            sd[some] = np.sqrt(variance * self._variance_factors(points[some], variance))
+        return normal_table(mean, sd, index_of(targets))
+
+    def predict_blocks(self, polygons: Any, nodes: int | None = None) -> pd.DataFrame:
+        """Return ``mean, sd, lower, upper`` of the field's average over each polygon.
+
+        The nugget averages away, so it is not part of ``sd``.
+
+        Parameters
+        ----------
+        polygons
+            A GeoDataFrame with any covariates, each taken as constant within its polygon.
+        nodes
+            About how many points stand for a polygon; by default 144, and more for large ones.
+        """
+        from ecmicro.geostat.blocks import discretise, krige_block
+
+        centres, covariates = self.layout.read(polygons)
+        shapes = self.layout.shapes(polygons)
+
+        def average(row: int) -> tuple[float, float]:
+            points = discretise(shapes[row], self.predictor.sites.points, nodes)
+            mean, variance = krige_block(self.predictor, points, covariates[row])
+            factors = self._variance_factors(
+                points, np.full(len(points), variance + self.covariance.noise())
+            )
+            return mean, np.sqrt(variance * factors.mean())
+
+        moments = np.full((len(shapes), 2), np.nan)
+        complete = _complete(centres, covariates)
+        moments[complete] = np.reshape(map_parallel(average, complete), (-1, 2))
+        return normal_table(moments[:, 0], moments[:, 1], index_of(polygons))
+
+    def simulate(self, targets: Any, draws: int = 1, *, seed: Seed = 0) -> pd.DataFrame:
+        """Return new observations at the targets, drawn given the data; one column a draw.
+
+        Over many draws each row has the mean and standard deviation that `predict` gives, and the
+        rows have the right joint spread, as totals and chances of exceeding a level need.
+        """
+        predictor, sites, random = self.predictor, self.predictor.sites, np.random.default_rng(seed)
+        require_draws(len(targets) + len(sites), draws)
+        points, covariates = self.layout.read(targets)
+        complete = _complete(points, covariates)
+        simulated = np.full((len(points), draws), np.nan)
+        points, design = (
+            points[complete],
+            sites.trend.design(points[complete], covariates[complete]),
+        )
+
+        # The error of kriging an unconditional field is a draw of the error of kriging the data.
+        noiseless = Covariance(self.covariance.structures)
+        field = simulate_field(noiseless, np.vstack([sites.points, points]), draws, seed=random)
+        noise = np.append(
+            self.covariance.nugget / sites.counts, np.full(len(points), self.covariance.nugget)
+        )
+        field += np.sqrt(noise)[:, None] * random.standard_normal(field.shape)
+        trend_errors = np.linalg.cholesky(
+            predictor.coefficient_covariance
+        ) @ random.standard_normal((design.shape[1], draws))
+        field += np.vstack([sites.design, design]) @ trend_errors
+        columns = np.column_stack([predictor.residuals, field[: len(sites)]])
+        kriged, variance = predictor.krige(points, design, columns)
+        errors = field[len(sites) :] - kriged[:, 1:]
+        errors *= np.sqrt(self._variance_factors(points, variance + self.covariance.nugget))[
+            :, None
+        ]
+        simulated[complete] = (design @ predictor.coefficients + kriged[:, 0])[:, None] + errors
+        return pd.DataFrame(simulated, index_of(targets)).rename_axis(columns="draw")
+
+    def leave_one_out(self) -> pd.DataFrame:
+        """Return ``observed, mean, sd, lower, upper`` for each point, kriged from the other places.
+
+        The covariance is not refitted and the variance is the stationary one, so this is a
+        diagnostic and not a test on unseen data. Points at one place share its average's row.
+        """
+        sites, predictor = self.predictor.sites, self.predictor
+        table = normal_table(
+            sites.values - predictor.left_out_errors, np.sqrt(predictor.left_out_variances)
+        )
+        table.insert(0, "observed", sites.values)
+        table = table.reindex(sites.site_of).reset_index(drop=True)
+        return table if self.index is None else table.set_axis(self.index)
+
+    def variogram(self, angles: Sequence[float] = ()) -> Variogram:
+        """Return the empirical variogram about the drift; see `empirical_variogram`."""
+        return Variogram(bin_pairs(self.predictor.sites, angles=angles), self.layout.unit)
+
+    def plot(self) -> Figure:
+        """Draw the empirical variogram, by direction if need be, under the fitted covariance."""
+        is_anisotropic = any(part.ratio < 1 for part in self.covariance.structures)
+        return self.variogram(COMPASS if is_anisotropic else ()).plot(self.covariance)
+
+    def _moments(self, points: np.ndarray, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        predictor = self.predictor
+        design = predictor.sites.trend.design(points, covariates)
+        if self.engine == "classical":
+            return krige_classically(predictor.sites, self.covariance, points, design)
+        kriged, variance = predictor.krige(points, design, predictor.residuals[:, None])
+        return design @ predictor.coefficients + kriged[:, 0], variance + self.covariance.nugget
+
+    def _variance_factors(self, points: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        if self.local_variance is None:
+            return np.ones(len(points))
+        return self.local_variance.factors(points, variances)
+
+
+def _complete(points: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.isfinite(points).all(axis=1) & np.isfinite(covariates).all(axis=1))
