@@ -1,0 +1,75 @@
+"""Pairs of points: how far apart they are, and how their series move together."""
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.geometry.projection import great_circle_km
+
+# Enough to fix a histogram's shape and its quantiles to one part in a thousand of the tails.
+MOST_PAIRS = 20_000
+CELLS_AT_ONCE = 500_000
+FEWEST_SHARED_TIMES = 3
+
+_BINS = 200
+# Two modes count when the valley falls this far below the lower, and each holds enough pairs.
+_DEEPEST_VALLEY = 0.6
+_LEAST_MODE_SHARE = 0.1
+
+
+def sample_pairs(lonlat: np.ndarray, series: np.ndarray, seed: int = 0) -> pd.DataFrame:
+    """Return ``distance_km, covariance`` for all pairs of points, or for a random 20,000.
+
+    Parameters
+    ----------
+    lonlat
+        Degrees, one row a point. Distances are great circles.
+    series
+        Points by times. A pair's covariance is over the times that both have; a pair that shares
+        fewer than three has NaN.
+    """
+    count = len(lonlat)
+    total = count * (count - 1) // 2
+    # Numbering the pairs lets them be drawn without repeats and without listing them.
+    numbers = np.sort(np.random.default_rng(seed).choice(total, min(total, MOST_PAIRS), False))
+    first = ((1 + np.sqrt(1 + 8 * numbers)) // 2).astype(int)
+    second = numbers - first * (first - 1) // 2
+    pieces = np.array_split(
+        np.arange(len(first)), len(first) * series.shape[1] // CELLS_AT_ONCE + 1
+    )
+    covariances = [_covariances(series[first[some]], series[second[some]]) for some in pieces]
+    distances = great_circle_km(lonlat[first], lonlat[second])
+    return pd.DataFrame({"distance_km": distances, "covariance": np.concatenate(covariances)})
+
+
+def two_modes(distances: np.ndarray, points: int) -> tuple[float, float] | None:
+    """Return the two typical distances if there are clearly two, as in a region of two parts.
+
+    ``points`` is how many points the pairs came from; that, not the pairs, limits the detail.
+    """
+    from scipy.ndimage import gaussian_filter1d
+
+    if len(distances) < 2 or np.ptp(distances) == 0:
+        return None
+    counts, edges = np.histogram(distances, _BINS, (0, distances.max()))
+    bandwidth = 0.7 * distances.std() * points**-0.2 / edges[1]
+    density = gaussian_filter1d(counts.astype(float), max(bandwidth, 1), mode="constant")
+    highest_before = np.maximum.accumulate(density)
+    highest_after = np.maximum.accumulate(density[::-1])[::-1]
+    depth = density / np.maximum(np.minimum(highest_before, highest_after), 1e-12)
+    share_before = np.cumsum(counts) / len(distances)
+    depth[np.minimum(share_before, 1 - share_before) < _LEAST_MODE_SHARE] = 1
+    depth[highest_before == 0] = 1
+    valley = int(depth.argmin())
+    if depth[valley] > _DEEPEST_VALLEY:
+        return None
+    near, far = density[:valley].argmax(), valley + density[valley:].argmax()
+    return float((near + 0.5) * edges[1]), float((far + 0.5) * edges[1])
+
+
+def _covariances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    shared = np.isfinite(first) & np.isfinite(second)
+    times = shared.sum(axis=1).astype(float)
+    times[times < FEWEST_SHARED_TIMES] = np.nan
+    first, second = np.where(shared, first, 0), np.where(shared, second, 0)
+    products = np.einsum("pt,pt->p", first, second)
+    return (products - first.sum(axis=1) * second.sum(axis=1) / times) / (times - 1)
