@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.errors import InputError, quote_some
 from ecmicro.io.columns import find_column, key, named_column
 from ecmicro.io.tables import Table
 from ecmicro.io.usage_columns import HOUSEHOLDS
@@ -36,6 +37,28 @@ def attribute_columns(table: Table, chosen: Mapping[str, str], skip: list[str]) 
         {name: _typed(table, column, name) for name, column in (roles | rest).items()},
         table.frame.index,
     )
+
+
+def attribute(areas: pd.DataFrame, name: str) -> pd.Series:
+    """Return the column of the areas that the user means by ``name``."""
+    columns = [column for column in areas.columns if column != "geometry"]
+    matches = [name] if name in columns else [c for c in columns if key(str(c)) == key(name)]
+    if len(matches) != 1:
+        raise InputError(
+            f"The areas have no column {name!r}. They have {quote_some(columns, 12) or 'none'}."
+        )
+    return areas[matches[0]]
+
+
+def numeric_attribute(areas: pd.DataFrame, name: str) -> pd.Series:
+    """Return a column of the areas as floats. ``log_income`` is the log10 of ``income``."""
+    logged = name.startswith("log_") and name not in areas
+    column = attribute(areas, name.removeprefix("log_") if logged else name)
+    values = Table.from_frame(column.reset_index(drop=True).to_frame(), "the areas").numbers(
+        str(column.name)
+    )
+    values = values.set_axis(areas.index).rename(name)
+    return np.log10(values.where(values > 0)) if logged else values
 
 
 def _typed(table: Table, column: str, name: str) -> pd.Series:

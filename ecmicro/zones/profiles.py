@@ -28,11 +28,14 @@ class Seasons:
         Areas by months of the panel: all that was removed.
     months
         The calendar months (1 to 12) that occur in the data.
+    month_has_data
+        For each month of the panel, whether any area has a value.
     """
 
     years: np.ndarray
     baseline: np.ndarray
     months: np.ndarray
+    month_has_data: np.ndarray
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -69,6 +72,23 @@ class Seasons:
         weight = np.einsum("aym,y->am", self.observed, year_weights)
         profiles = _completed(total / np.where(weight > 0, weight, np.nan))
         return profiles - profiles.mean(axis=1, keepdims=True)
+
+    def resampled(self, rng: np.random.Generator) -> np.ndarray:
+        """Return the profiles of one resample of the years, or of the months of a single year.
+
+        Years are weighted at random, a smooth bootstrap that has more than ten outcomes for three.
+        """
+        if self.year_count < 2:
+            return self.typical * np.sqrt(rng.exponential(size=len(self.months)))
+        change = self.profiles(rng.exponential(size=self.years.shape[1])) - self.typical
+        # With few years such weights understate the variance of their mean by this factor.
+        return self.typical + change * np.sqrt((self.year_count + 1) / (self.year_count - 1))
+
+    def month_weights(self, rng: np.random.Generator) -> np.ndarray:
+        """Return the weight that one such resample gives each month that has data."""
+        run = 12 if self.year_count >= 2 else 1
+        position = np.flatnonzero(self.month_has_data)
+        return rng.exponential(size=position[-1] // run + 1)[position // run]
 
     @cached_property
     def _from_median(self) -> np.ndarray:
@@ -120,6 +140,7 @@ def split_seasons(panel: Panel) -> Seasons:
         np.ascontiguousarray((values - baseline)[:, :, order]),
         baseline.reshape(areas, -1)[:, :length],
         calendar[order],
+        np.isfinite(log_daily).any(axis=0),
     )
 
 

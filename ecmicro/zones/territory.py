@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import geopandas as gpd
@@ -16,6 +17,7 @@ from ecmicro.geometry.projection import centres_km, centres_lonlat
 from ecmicro.io.areas import as_areas, findings_of
 from ecmicro.io.ids import fullest_spelling, match_ids, respelled_finding, unmatched_error
 from ecmicro.panel.panel import Panel
+from ecmicro.zones.profiles import Seasons, split_seasons
 
 if TYPE_CHECKING:
     from libpysal.graph import Graph
@@ -33,16 +35,67 @@ class Territory:
     neighbours: Neighbours
     findings: tuple[Finding, ...]
 
-    @property
+    @cached_property
     def has_data(self) -> np.ndarray:
         """True for the areas with a usable month."""
         return self.panel.usable.to_numpy().any(axis=1)
 
+    @cached_property
+    def seasons(self) -> Seasons:
+        return split_seasons(self.panel)
+
     @property
+    def period(self) -> str:
+        return f"{self.panel.months[0]} to {self.panel.months[-1]}"
+
+    @cached_property
+    def households(self) -> pd.Series:
+        """Each area's mean count in the panel, or else the areas' own; NaN without either."""
+        counts = self.panel.mean_households
+        return counts.fillna(self.areas.households) if "households" in self.areas else counts
+
+    @property
+    def households_or_equal(self) -> np.ndarray:
+        """Weights for averages: the households, or ones where there are no counts."""
+        return self.households.fillna(float(self.households.isna().all())).to_numpy()
+
+    def require_households(self, purpose: str) -> np.ndarray:
+        """Return the households, with 0 for areas without a count, or say what needs them."""
+        if self.households.isna().all():
+            raise InputError(
+                f"{purpose} needs household counts, in the usage data or as a column of the areas."
+            )
+        return self.households_or_equal
+
+    @cached_property
     def summer_months(self) -> list[int]:
-        """The three warmest months of the areas' hemisphere."""
+        """The three months whose bills are the summer's, in the areas' hemisphere."""
         north = centres_lonlat(self.areas.iloc[:: len(self.areas) // 100 + 1])[:, 1].mean() >= 0
         return [7, 8, 9] if north else [1, 2, 3]
+
+    def summer_over_winter(self, profiles: np.ndarray) -> np.ndarray:
+        """Return how far each row of calendar months leans towards summer."""
+        return profiles @ np.cos(
+            2 * np.pi * (self.seasons.months - self.summer_months[1] + 0.5) / 12
+        )
+
+    @cached_property
+    def halves(self) -> tuple[Territory, Territory] | None:
+        """The earlier whole years and the later ones; None with under two years of data."""
+        months = self.panel.months[self.panel.usable.any().to_numpy()]
+        span = months.asi8[-1] - months.asi8[0] + 1
+        if span < 24:
+            return None
+        middle = months[0] + 12 * int((span + 12) // 24)
+        periods = (str(months[0]), str(middle - 1)), (str(middle), str(months[-1]))
+        earlier, later = (replace(self, panel=self.panel.between(*period)) for period in periods)
+        return earlier, later
+
+    def expand(self, labels: np.ndarray) -> np.ndarray:
+        """Spread labels of the areas with data over all areas, with -1 for the rest."""
+        expanded = np.full(len(self.areas), -1)
+        expanded[self.has_data] = labels
+        return expanded
 
     def hiding(self, cells: np.ndarray) -> Territory:
         """Return the territory as if the marked cells were missing.

@@ -1,0 +1,186 @@
+"""Whether zones drawn from bills are climatic, by data that the bills had no part in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from ecmicro.errors import InputError
+from ecmicro.geometry.projection import WGS84, plane_of, project
+from ecmicro.io.attributes import numeric_attribute
+from ecmicro.io.files import PathLike
+from ecmicro.io.stations import read_station_climate
+from ecmicro.zones.measures import explained, zone_means
+from ecmicro.zones.snapping import hosts_of
+from ecmicro.zones.zoning import Zoning
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ARBITRARY_ZONINGS = 99
+SUBSTANTIAL = 0.25
+FEWEST_SPARE_SITES = 5
+
+FOLLOWS = "the zones follow it"
+COMPACT = "the zones differ in it, but no more than arbitrary compact zones do"
+INCOME = "income accounts for it, not the zones"
+UNRELATED = "the zones do not follow it"
+TOO_FEW = "too few sites to tell"
+CIRCULAR = "it helped to draw the zones, so it is no evidence"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClimateEvidence:
+    """How much of each independent variable the zones explain.
+
+    Attributes
+    ----------
+    table
+        For each ``variable``: its ``sites``; the share ``explained``; the share of what log income
+        leaves that is explained, ``after_income``; the median share for ``arbitrary`` compact
+        zones; and a ``verdict``.
+    values
+        ``variable``, ``zone`` and ``value`` at each site.
+    """
+
+    table: pd.DataFrame
+    values: pd.DataFrame
+
+    @property
+    def is_climatic(self) -> bool:
+        return bool(self.table.verdict.eq(FOLLOWS).any())
+
+    @property
+    def conclusion(self) -> str:
+        """The result in plain words."""
+        judged = self.table[~self.table.verdict.isin([TOO_FEW, CIRCULAR])]
+        if judged.empty:
+            return "There is too little independent data to say whether the zones are climatic."
+        following = judged[judged.verdict == FOLLOWS]
+        best = (following if len(following) else judged).sort_values("explained").iloc[-1]
+        figure = f"{best.explained:.0%} of the variation in {best.variable}"
+        if self.is_climatic:
+            return f"The zones are climatic: they explain {figure}, which played no part in drawing them."
+        return (
+            f"The data does not show that the zones are climatic. At best they explain {figure}: "
+            f"{best.verdict}."
+        )
+
+    def plot(self) -> Figure:
+        """Draw each variable by zone."""
+        from ecmicro.plots.climate import plot_evidence
+
+        return plot_evidence(self)
+
+    def __repr__(self) -> str:
+        return f"{self.conclusion}\n{self.table.round(2).to_string(index=False)}"
+
+
+def climate_evidence(
+    zoning: Zoning,
+    *,
+    stations: PathLike | pd.DataFrame | None = None,
+    columns: Sequence[str] = (),
+) -> ClimateEvidence:
+    """Measure how well the zones separate temperature, elevation or the like.
+
+    Parameters
+    ----------
+    stations
+        A table with ``lon``, ``lat``, and temperature by month or elevation, in any unit.
+        Stations outside the areas are not used.
+    columns
+        Columns of the areas to test too.
+    """
+    areas = zoning.territory.areas
+    by_site = {name: numeric_attribute(areas, name).set_axis(range(len(areas))) for name in columns}
+    if stations is not None:
+        climate = read_station_climate(stations, zoning.territory.summer_months[:2])
+        hosts = _hosts(climate.pop("lon").to_numpy(), climate.pop("lat").to_numpy(), zoning)
+        if (hosts < 0).all():
+            raise InputError("No station lies in the zoned areas. Check their lon and lat.")
+        by_site |= dict(climate.set_axis(hosts)[hosts >= 0].items())
+    if not by_site:
+        raise InputError("Give stations, or columns of the areas, to test the zones against.")
+    rows, values = [], []
+    for name, sites in by_site.items():
+        sites = sites.dropna()
+        rows.append({"variable": name, "sites": len(sites)} | _judge(name, sites, zoning))
+        zones = zoning.zones.to_numpy()[sites.index]
+        values.append(pd.DataFrame({"variable": name, "zone": zones, "value": sites.to_numpy()}))
+    names = ["variable", "sites", "explained", "after_income", "arbitrary", "verdict"]
+    return ClimateEvidence(pd.DataFrame(rows, columns=names), pd.concat(values, ignore_index=True))
+
+
+def _hosts(lon: np.ndarray, lat: np.ndarray, zoning: Zoning) -> np.ndarray:
+    """Return the area that each station lies in; among points, the nearest if it is near."""
+    areas, neighbours = zoning.territory.areas, zoning.territory.neighbours
+    if not areas.geom_type.str.contains("Point").all():
+        return hosts_of(gpd.GeoSeries.from_xy(lon, lat, crs=WGS84), areas)
+    tree = KDTree(neighbours.centres)
+    distance, nearest = tree.query(project(lon, lat, plane_of(areas)))
+    spacing = tree.query(neighbours.centres[nearest], k=[min(4, len(areas))])[0][:, 0]
+    return np.where(distance <= spacing, nearest, -1)
+
+
+def _judge(name: str, sites: pd.Series, zoning: Zoning) -> dict[str, object]:
+    hosts, values = sites.index.to_numpy(), sites.to_numpy()
+    codes = zoning.codes[hosts]
+    spare = len(values) - len(np.unique(codes))
+    if spare < FEWEST_SPARE_SITES:
+        return {"verdict": TOO_FEW}
+    share = explained(values, codes)
+    after_income = _after_income(values, hosts, zoning)
+    arbitrary = _arbitrary_shares(values, hosts, zoning)
+
+    def substantial(share: float) -> bool:
+        # With few sites, any grouping explains something.
+        return 1 - (1 - share) * (len(values) - 1) / spare >= SUBSTANTIAL
+
+    if zoning.settings and name in zoning.settings.variables:
+        verdict = CIRCULAR
+    elif not substantial(share):
+        verdict = UNRELATED
+    elif not np.isnan(after_income) and not substantial(after_income):
+        verdict = INCOME
+    else:
+        verdict = FOLLOWS if share > np.quantile(arbitrary, 0.9) else COMPACT
+    return {
+        "explained": share,
+        "after_income": after_income,
+        "arbitrary": np.median(arbitrary),
+        "verdict": verdict,
+    }
+
+
+def _after_income(values: np.ndarray, hosts: np.ndarray, zoning: Zoning) -> float:
+    """Return the partial R² of the zones, given log income."""
+    if "income" not in zoning.territory.areas:
+        return np.nan
+    income = zoning.territory.areas.income.to_numpy(float)[hosts]
+    known = income > 0
+    codes = pd.factorize(zoning.codes[hosts[known]])[0]
+    if known.sum() - len(np.unique(codes)) < FEWEST_SPARE_SITES:
+        return np.nan
+    both = np.column_stack([values[known], np.log10(income[known])])
+    left = []
+    for y, x in ((both - both.mean(axis=0)).T, (both - zone_means(both, codes)[codes]).T):
+        left.append(y @ y - (x @ y) ** 2 / max(x @ x, 1e-12))
+    return float(1 - left[1] / left[0]) if left[0] > 1e-12 else 0.0
+
+
+def _arbitrary_shares(values: np.ndarray, hosts: np.ndarray, zoning: Zoning) -> list[float]:
+    """Score zones around random areas: any compact zones explain part of a smooth field."""
+    centres = zoning.territory.neighbours.centres
+    rng = np.random.default_rng(0)
+    shares = []
+    for _ in range(ARBITRARY_ZONINGS):
+        seeds = centres[rng.choice(len(centres), len(zoning.labels), replace=False)]
+        shares.append(explained(values, KDTree(seeds).query(centres[hosts])[1]))
+    return shares

@@ -1,0 +1,117 @@
+"""Finding zones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+import geopandas as gpd
+import pandas as pd
+
+from ecmicro.errors import InputError
+from ecmicro.findings import Finding, finding_if_any
+from ecmicro.panel.panel import Panel
+from ecmicro.zones.choosing import choose_zone_count
+from ecmicro.zones.drawing import draw
+from ecmicro.zones.judging import has_pattern
+from ecmicro.zones.problem import MethodName, Normalisation, Problem, Settings
+from ecmicro.zones.territory import Territory, match_territory
+from ecmicro.zones.zoning import Zoning
+
+if TYPE_CHECKING:
+    from libpysal.graph import Graph
+
+FEWEST_MONTHS = 3
+
+
+def find_zones(
+    panel: Panel,
+    areas: gpd.GeoDataFrame,
+    n_zones: int | Literal["auto"] = 3,
+    *,
+    method: MethodName = "spatial",
+    max_pieces: int | None = None,
+    min_areas: int | None = None,
+    min_households: float | None = None,
+    compactness: float = 1.0,
+    weighted: bool = False,
+    normalise: Normalisation | None = None,
+    variables: Sequence[str] = (),
+    variable_share: float = 0.25,
+    neighbours: Graph | pd.DataFrame | None = None,
+    seed: int = 0,
+) -> Zoning:
+    """Group areas whose use follows the same seasonal pattern.
+
+    Parameters
+    ----------
+    n_zones
+        ``"auto"`` chooses from held-out fit and stability, and gives 1 where there are no zones.
+    method
+        ``spatial`` draws connected zones. ``kmeans`` is the method of Vu and Parker (2017);
+        ``ward``, ``dtw``, ``softdtw`` and ``kshape`` are for comparison.
+    max_pieces
+        The most patches that all zones together may lie in; three per zone by default.
+    min_areas, min_households
+        Floors for every zone. By default a tenth of an even share of the areas, and at least two.
+    compactness
+        Scales the cost of boundaries: 0 ignores them, and above 1 gives rounder zones.
+    weighted
+        Count each area by its households.
+    normalise
+        For k-means: scale each log series to sum to 1 (``sum``, the default, which depends on the
+        unit), centre it (``mean``), or use its robust seasonal ``profile``.
+    variables, variable_share
+        Columns of ``areas``, such as elevation, that join the clustering, and their share in it.
+    neighbours
+        A libpysal graph, or a table of pairs of ids, in place of the areas that touch.
+    """
+    if isinstance(n_zones, str) and n_zones != "auto":
+        raise InputError(f"The number of zones is a whole number or 'auto', not {n_zones!r}.")
+    settings = Settings(
+        1 if n_zones == "auto" else n_zones,
+        method,
+        max_pieces,
+        min_areas,
+        min_households,
+        compactness,
+        weighted,
+        normalise,
+        tuple(variables),
+        variable_share,
+        seed,
+    )
+    territory = match_territory(panel, areas, neighbours)
+    if len(territory.seasons.months) < FEWEST_MONTHS:
+        raise InputError(
+            f"Zones follow the seasons, so they need at least {FEWEST_MONTHS} months of data, and "
+            f"better two years; this covers {territory.period}."
+        )
+    curve = choose_zone_count(territory, settings) if n_zones == "auto" else None
+    if curve:
+        settings = replace(settings, n_zones=curve.chosen)
+    zones, confidence = draw(Problem(territory, settings))
+    return Zoning(
+        territory,
+        pd.Series(zones, territory.areas.index, name="zone"),
+        pd.Series(confidence, territory.areas.index, name="confidence"),
+        settings,
+        lambda other: draw(Problem(other, settings, quick=method != "spatial"))[0],
+        curve,
+        _cautions(territory),
+    )
+
+
+def _cautions(territory: Territory) -> list[Finding]:
+    return finding_if_any(
+        "part_of_a_year",
+        sorted(set(range(1, 13)) - set(territory.seasons.months)),
+        "Calendar months never occur in the data.",
+        "The zones rest on the other months alone.",
+    ) + finding_if_any(
+        "no_zones",
+        [] if has_pattern(territory) else [territory.period],
+        "Areas do not resemble their neighbours in any lasting way, so there are no zones worth drawing.",
+        "Any zones shown only divide noise.",
+    )

@@ -1,0 +1,135 @@
+"""What every zoning method is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from ecmicro.errors import InputError
+from ecmicro.io.attributes import numeric_attribute
+from ecmicro.zones.territory import Territory
+
+MethodName = Literal["spatial", "kmeans", "ward", "dtw", "softdtw", "kshape"]
+Normalisation = Literal["sum", "mean", "profile"]
+MOST_ZONES = 200
+PIECES_PER_ZONE = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `ecmicro.find_zones`, which describes them."""
+
+    n_zones: int = 3
+    method: MethodName = "spatial"
+    max_pieces: int | None = None
+    min_areas: int | None = None
+    min_households: float | None = None
+    compactness: float = 1.0
+    weighted: bool = False
+    normalise: Normalisation | None = None
+    variables: Sequence[str] = ()
+    variable_share: float = 0.25
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for value, allowed in ((self.method, MethodName), (self.normalise or "sum", Normalisation)):
+            if value not in get_args(allowed):
+                raise InputError(f"{value!r} is not one of {', '.join(get_args(allowed))}.")
+        if not 1 <= self.n_zones <= MOST_ZONES:
+            raise InputError(
+                f"The number of zones must be from 1 to {MOST_ZONES}, not {self.n_zones}."
+            )
+        if self.max_pieces is not None and self.max_pieces < self.n_zones:
+            raise InputError(
+                f"{self.n_zones} zones cannot lie in {self.max_pieces} pieces: each needs one."
+            )
+        if not (0 <= self.compactness < np.inf and 0 <= self.variable_share < 1 and self.seed >= 0):
+            raise InputError(
+                "compactness and seed cannot be negative, and variable_share lies from 0 to under 1."
+            )
+        only_for = {
+            "max_pieces": ["spatial"],
+            "min_areas": ["spatial"],
+            "min_households": ["spatial"],
+            "normalise": ["kmeans"],
+            "weighted": ["spatial", "kmeans"],
+            "variables": ["spatial", "kmeans", "ward"],
+        }
+        for option, methods in only_for.items():
+            if getattr(self, option) and self.method not in methods:
+                raise InputError(
+                    f"The method {self.method} cannot keep to {option}. Leave that out, or use "
+                    f"{' or '.join(methods)}."
+                )
+
+    @property
+    def piece_cap(self) -> int:
+        return self.max_pieces or PIECES_PER_ZONE * self.n_zones
+
+
+class Drawing(NamedTuple):
+    """Each area's zone, counted from 0, and the zones that each resample of the years gives.
+
+    Areas without data may be left at -1.
+    """
+
+    labels: np.ndarray
+    resampled: list[np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A territory to divide.
+
+    Attributes
+    ----------
+    quick
+        Whether the zones are only to be scored, so that no confidence is needed.
+    """
+
+    territory: Territory
+    settings: Settings
+    quick: bool = False
+
+    def __post_init__(self) -> None:
+        available = int(self.territory.has_data.sum())
+        if self.settings.n_zones > available:
+            raise InputError(
+                f"{self.settings.n_zones} zones are more than the {available} areas that have both "
+                "usable data and a location. Ask for fewer zones."
+            )
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """How much each area counts: 1, or in proportion to its households; 0 without data."""
+        has_data = self.territory.has_data
+        if not self.settings.weighted:
+            return has_data.astype(float)
+        households = self.territory.require_households("Weighting") * has_data
+        return households / households[has_data].mean()
+
+    def generators(self, count: int) -> list[np.random.Generator]:
+        """Return one random generator for each resample."""
+        return np.random.default_rng(self.settings.seed).spawn(count)
+
+    def with_variables(self, shapes: np.ndarray) -> np.ndarray:
+        """Centre the areas' shapes, scale their variance to 1, and add the further variables."""
+        has_data = self.territory.has_data
+        about = shapes - shapes[has_data].mean(axis=0)
+        about /= np.sqrt(np.square(about[has_data]).sum(axis=1).mean()) or 1
+        if not self.settings.variables:
+            return about
+        share = self.settings.variable_share
+        each = np.sqrt(share / len(self.settings.variables))
+        return np.hstack([about * np.sqrt(1 - share), self._variables * each])
+
+    @cached_property
+    def _variables(self) -> np.ndarray:
+        columns = [
+            numeric_attribute(self.territory.areas, name) for name in self.settings.variables
+        ]
+        return np.column_stack([((c - c.mean()) / (c.std() or 1)).fillna(0) for c in columns])

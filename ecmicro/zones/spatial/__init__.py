@@ -1,0 +1,1 @@
+"""Connected zones by annealing on a hierarchy of ever coarser maps."""

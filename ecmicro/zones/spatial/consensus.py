@@ -1,0 +1,149 @@
+"""The default zones: connected, compact, and agreed on by many resamples of the years."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.vq import kmeans2
+
+from ecmicro.errors import InputError
+from ecmicro.geometry.neighbours import adjacency
+from ecmicro.parallel import map_parallel
+from ecmicro.zones.problem import Drawing, Problem
+from ecmicro.zones.spatial.annealing import Rules
+from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, ChunkMap
+from ecmicro.zones.spatial.search import improve, search
+
+RESAMPLES, QUICK_RESAMPLES = 48, 12
+# Small maps get more effort, since it costs them a second and they are the least stable.
+FULL_EFFORT_AREAS = 2_000
+ROUNDS, FINALISTS, FINAL_ROUNDS = 5, 4, 8
+
+# Costs are multiples of the misfit of a typical area, so they suit clean and noisy data alike.
+BORDER_COST, PIECE_COST, DISAGREEMENT_COST, LARGEST_PULL = 0.5, 1.0, 3.0, 25.0
+SMALLEST_ZONE_SHARE = 0.1
+NEGLIGIBLE = 1e-9
+
+
+def draw_spatial(problem: Problem) -> Drawing:
+    """Zone each resample of the years, then find the zoning that fits and agrees with them best."""
+    seasons = problem.territory.seasons
+    features = problem.with_variables(seasons.typical)
+    misfit = _typical_misfit(features[problem.territory.has_data], problem)
+    chunks = _chunk_map(problem, features, misfit)
+    rules = _rules(problem, chunks, misfit)
+    large = len(features) > FULL_EFFORT_AREAS
+    resamples = QUICK_RESAMPLES if problem.quick else RESAMPLES // (2 if large else 1)
+    generators = problem.generators(resamples + FINALISTS)
+
+    def zone_resample(rng: np.random.Generator) -> np.ndarray:
+        profiles = np.ascontiguousarray(problem.with_variables(seasons.resampled(rng)))
+        return search(chunks._replace(profiles=profiles), rules, ROUNDS, rng)
+
+    resampled = map_parallel(zone_resample, generators[FINALISTS:])
+    votes = _votes(resampled, rules.n_zones) * np.sqrt(DISAGREEMENT_COST * misfit)
+    chunks = chunks._replace(profiles=np.ascontiguousarray(np.hstack([features, votes])))
+    starts = map_parallel(lambda zones: improve(chunks, zones, rules, 0, generators[0]), resampled)
+    starts.sort(key=lambda start: start[1])
+    finalists = FINALISTS // (2 if large or problem.quick else 1)
+    finals = map_parallel(
+        lambda i: improve(chunks, starts[i][0], rules, FINAL_ROUNDS, generators[i]),
+        range(finalists),
+    )
+    zones = min(finals, key=lambda final: final[1])[0]
+    _require_floors(zones, chunks, rules)
+    # Land without any data has no zone of its own, so it is left to its neighbours.
+    pieces = problem.territory.neighbours.pieces(zones)
+    informed = np.bincount(pieces, problem.territory.has_data) > 0
+    return Drawing(np.where(informed[pieces], zones, -1), resampled)
+
+
+def _typical_misfit(features: np.ndarray, problem: Problem) -> float:
+    """Return the mean squared distance that k-means leaves, which no connected zoning beats."""
+    rng = np.random.default_rng(problem.settings.seed)
+    sample = features[:: len(features) // 5_000 + 1]
+    misfits = []
+    for _ in range(4):
+        # An empty cluster only makes this start a poor one.
+        with warnings.catch_warnings(action="ignore"):
+            count = min(problem.settings.n_zones, len(np.unique(sample, axis=0)))
+            centres, labels = kmeans2(sample, count, minit="++", rng=rng)
+        misfits.append(np.square(sample - centres[labels]).sum(axis=1).mean())
+    return max(float(min(misfits)), 1e-4)
+
+
+def _chunk_map(problem: Problem, features: np.ndarray, misfit: float) -> ChunkMap:
+    territory = problem.territory
+    has_data, seasons = territory.has_data, territory.seasons
+    spread = seasons.typical[has_data].var(axis=0).mean() + NEGLIGIBLE**2
+    # An area counts for less where its years disagree, or where it has only a few months.
+    trust = 1 / (1 + seasons.noise / spread / misfit)
+    # It also does where it resembles none of its neighbours: such an area must not found a zone.
+    pairs = territory.neighbours.pairs
+    pairs = pairs[has_data[pairs].all(axis=1)]
+    nearest = np.full(len(features), np.inf)
+    distance = np.square(features[pairs[:, 0]] - features[pairs[:, 1]]).sum(axis=1)
+    np.minimum.at(nearest, pairs.ravel(), distance.repeat(2))
+    nearest[np.isinf(nearest)] = 0
+    trust /= np.maximum(1, nearest / (LARGEST_PULL * misfit))
+    weights = problem.weights * trust
+    weights = np.maximum(weights / (weights[has_data].mean() or 1), NEGLIGIBLE)
+    households = np.zeros(len(features))
+    if problem.settings.min_households:
+        households = territory.require_households("A floor on households")
+    graph = adjacency(len(features), territory.neighbours.contacts)
+    return ChunkMap(
+        graph.indptr.astype(np.int32),
+        graph.indices.astype(np.int32),
+        graph.data,
+        features,
+        np.column_stack([weights, has_data, households]),
+    )
+
+
+def _rules(problem: Problem, chunks: ChunkMap, misfit: float) -> Rules:
+    settings = problem.settings
+    areas, households = chunks.amounts[:, [AREAS, HOUSEHOLDS]].sum(axis=0)
+    even_share = areas // settings.n_zones
+    min_areas = settings.min_areas or min(max(2, int(SMALLEST_ZONE_SHARE * even_share)), even_share)
+    floors = {"areas": (min_areas, areas), "households": (settings.min_households or 0, households)}
+    for name, (floor, total) in floors.items():
+        if floor * settings.n_zones > total:
+            raise InputError(
+                f"{settings.n_zones} zones of at least {floor:,.0f} {name} need more than the "
+                f"{total:,.0f} that there are. Lower the floor or ask for fewer zones."
+            )
+    # On a finer map of the same land, misfit grows with the areas but borders with their root.
+    fineness = max(1.0, areas / 1_000)
+    return Rules(
+        n_zones=int(settings.n_zones),
+        most_pieces=int(settings.piece_cap + problem.territory.neighbours.land_masses.max()),
+        border_cost=float(settings.compactness * BORDER_COST * misfit * fineness**0.25),
+        piece_cost=float(PIECE_COST * misfit * fineness),
+        min_areas=float(max(min_areas, 1)),
+        min_households=float(settings.min_households or 0),
+        shortfall_cost=float(areas * (1 + settings.compactness)),
+    )
+
+
+def _votes(resampled: list[np.ndarray], n_zones: int) -> np.ndarray:
+    """Place the areas so that the squared distance between two grows as resamples part them."""
+    columns = (np.array(resampled) + n_zones * np.arange(len(resampled))[:, None]).T
+    size, width = len(columns), n_zones * len(resampled)
+    member = sparse.csr_array(
+        (np.ones(columns.size), columns.ravel(), np.arange(size + 1) * len(resampled)),
+        (size, width),
+    )
+    sizes = member.sum(axis=0)
+    _, axes = np.linalg.eigh((member.T @ member).toarray() - np.outer(sizes, sizes) / size)
+    return member @ axes[:, -2 * n_zones :] / np.sqrt(len(resampled))
+
+
+def _require_floors(zones: np.ndarray, chunks: ChunkMap, rules: Rules) -> None:
+    for column, floor in ((AREAS, rules.min_areas), (HOUSEHOLDS, rules.min_households)):
+        if np.bincount(zones, chunks.amounts[:, column]).min() < floor * (1 - NEGLIGIBLE):
+            name = "areas" if column == AREAS else "households"
+            raise InputError(
+                f"No connected zoning was found with {floor:,.0f} {name} in every zone. Lower the "
+                "floor, allow more pieces or ask for fewer zones."
+            )
