@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ecmicro.geostat.covariance import Covariance, Structure
+from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.forms import Form, as_family
 from ecmicro.geostat.likelihood import NUDGE, likelihood
 from ecmicro.geostat.sites import Sites
@@ -18,28 +19,15 @@ MOST_EXACT_FIT = 250
 FEWEST_FOR_CHOICE = 30
 """With fewer sites, families cannot be told apart and the exponential is used."""
 
-_SEARCH_TERMS, _SEARCH_SHARE, _SEARCH_NEIGHBOURS = 2000, 1 / 8, 20
-_MOST_FINAL_TERMS = 200_000
+_SEARCH_TERMS, _SEARCH_NEIGHBOURS, _FINAL_TERMS = 2000, 20, 16_000
 _MOST_STEPS = 40
-_PRICE = 3
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A form at its best parameters."""
-
+class _Fit(NamedTuple):
     form: Form
     covariance: Covariance
+    parameters: int
     log_likelihood: float
-
-    @property
-    def parameters(self) -> int:
-        return len(self.form.vector(self.covariance))
-
-    @property
-    def criterion(self) -> float:
-        """Akaike's criterion, with a price of 3 a parameter for the number of forms tried."""
-        return _PRICE * self.parameters - 2 * self.log_likelihood
 
 
 def fit_covariance(
@@ -47,10 +35,13 @@ def fit_covariance(
 ) -> tuple[Covariance, pd.DataFrame]:
     """Return the covariance of greatest restricted likelihood, and a table of the forms tried.
 
+    Forms are compared by the Bayesian information criterion. On many sites they are compared on
+    a sample of small neighbourhoods, and only the winner is refined on more and larger ones.
+
     Parameters
     ----------
     family
-        A family, or ``auto`` to try each and then a nested pair.
+        A family, or ``auto`` to try each and a nested pair.
     anisotropic
         None lets the data decide.
     """
@@ -58,42 +49,46 @@ def fit_covariance(
     typical = Covariance.of(
         "exponential", variance=0.8 * variance, scale=sites.extent / 10, nugget=0.2 * variance
     )
-    exact = len(sites) <= MOST_EXACT_FIT
-    terms = max(_SEARCH_TERMS, int(min(len(sites), _MOST_FINAL_TERMS) * _SEARCH_SHARE))
-    rows = None if exact else _some_rows(sites, terms)[:, -1 - _SEARCH_NEIGHBOURS :]
-    tried: list[Candidate] = []
+    rows = None
+    if len(sites) > MOST_EXACT_FIT:
+        terms = max(_SEARCH_TERMS, min(len(sites), 2 * _FINAL_TERMS) // 8)
+        rows = sites.across_scales(terms)[:, -1 - _SEARCH_NEIGHBOURS :]
+    tried: list[_Fit] = []
 
-    def attempt(start: Covariance, stretched: bool = bool(anisotropic)) -> None:
+    def attempt(start: Covariance, stretched: bool = bool(anisotropic)) -> Covariance:
         form = Form(tuple(part.family for part in start.structures), stretched)
         tried.append(_maximise(sites, rows, form, start, typical))
+        return tried[-1].covariance
 
-    def best() -> Candidate:
-        return min(tried, key=lambda candidate: candidate.criterion)
+    def criterion(fit: _Fit) -> float:
+        return (
+            fit.parameters * np.log(len(sites if rows is None else rows)) - 2 * fit.log_likelihood
+        )
 
-    def recast(covariance: Covariance, family: str) -> Covariance:
-        return Covariance((as_family(covariance.structures[0], family),), covariance.nugget)
-
-    attempt(recast(typical, "exponential" if family == "auto" else family))
+    first = attempt(_recast(typical, "exponential" if family == "auto" else family))
     if family == "auto" and len(sites) >= FEWEST_FOR_CHOICE:
-        exponential = tried[0].covariance
-        attempt(recast(exponential, "spherical"))
-        attempt(recast(exponential, "matern"))
-        matern = tried[-1].covariance
+        attempt(_recast(first, "spherical"))
+        matern = attempt(_recast(first, "matern"))
         if matern.structures[0].smoothness > 1.5:
-            attempt(recast(matern, "gaussian"))
+            attempt(_recast(matern, "gaussian"))
         attempt(_split(matern, sites.extent))
     if anisotropic is None and len(sites) >= FEWEST_FOR_CHOICE:
-        attempt(best().covariance, stretched=True)
+        attempt(min(tried, key=criterion).covariance, stretched=True)
 
-    winner = best()
+    best = min(tried, key=criterion)
     table = pd.DataFrame(
-        [(str(c.form), c.parameters, c.log_likelihood, c.criterion, c is winner) for c in tried],
-        columns=["form", "parameters", "log_likelihood", "criterion", "chosen"],
+        [(str(f.form), f.parameters, f.log_likelihood, criterion(f), f is best) for f in tried],
+        columns=["form", "parameters", "log_likelihood", "bic", "chosen"],
     )
-    if not exact:
-        rows = _some_rows(sites, _MOST_FINAL_TERMS)
-        winner = _maximise(sites, rows, winner.form, winner.covariance, typical)
-    return winner.covariance, table
+    if rows is not None:
+        best = _maximise(
+            sites, sites.across_scales(_FINAL_TERMS), best.form, best.covariance, typical
+        )
+    return best.covariance, table
+
+
+def _recast(single: Covariance, family: str) -> Covariance:
+    return Covariance((as_family(single.structures[0], family),), single.nugget)
 
 
 def _split(single: Covariance, extent: float) -> Covariance:
@@ -106,22 +101,15 @@ def _split(single: Covariance, extent: float) -> Covariance:
         scale=short,
         smoothness=max(part.smoothness, 0.5),
     )
-    far = Structure(family="exponential", variance=part.variance / 2, scale=10 * short)
+    far = replace(
+        part, family="exponential", smoothness=0.5, variance=part.variance / 2, scale=10 * short
+    )
     return Covariance((near, far), single.nugget + 0.02 * near.variance)
-
-
-def _some_rows(sites: Sites, count: int) -> np.ndarray:
-    """Return ``count`` neighbourhoods: the coarsest, which alone show long ranges, and a sample."""
-    if count >= len(sites):
-        return sites.neighbours
-    coarse = count // 3
-    sample = np.linspace(coarse, len(sites) - 1, count - coarse).astype(int)
-    return sites.neighbours[np.concatenate([np.arange(coarse), sample])]
 
 
 def _maximise(
     sites: Sites, rows: np.ndarray | None, form: Form, start: Covariance, typical: Covariance
-) -> Candidate:
+) -> _Fit:
     """Climb the penalised likelihood by Fisher scoring, damped when a step fails."""
     centre, precision = form.prior(typical)
 
@@ -146,7 +134,7 @@ def _maximise(
         if gain > 0:
             vector, (height, value, gradient, information) = vector + step, trial
         reach = np.abs(step).max() / 2.5 if gain < expected / 4 else min(2 * reach, 1.5)
-    return Candidate(form, form.covariance(vector), value)
+    return _Fit(form, form.covariance(vector), len(vector), value)
 
 
 def _step_within(gradient: np.ndarray, information: np.ndarray, reach: float) -> np.ndarray:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding
+from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geostat.classical import require_classical
 from ecmicro.geostat.correlation import FAMILIES
 from ecmicro.geostat.covariance import Covariance
@@ -18,17 +19,20 @@ from ecmicro.geostat.local_variance import LocalVariance
 from ecmicro.geostat.locations import index_of
 from ecmicro.geostat.model import KrigingModel
 from ecmicro.geostat.predictor import Predictor
-from ecmicro.geostat.sites import Sites, read_sites
+from ecmicro.geostat.sites import Sites, read_sites, row_labels
 from ecmicro.geostat.variogram import COMPASS, Variogram, bin_pairs
 from ecmicro.limits import require_at_most
 
 ENGINES = ("likelihood", "classical")
 MOST_POINTS = 5_000_000
 
+_WILD = 8
 _SPARE_SITES = 4
 """Places needed beyond one for each term of the drift, before a covariance can be estimated."""
 
 
+# The matrices are small, and BLAS threads that wait for a busy core cost far more than they save.
+@threadpool_limits.wrap(limits=1)
 def fit_kriging(
     points: Any,
     values: ArrayLike,
@@ -101,9 +105,25 @@ def fit_kriging(
             covariance, candidates = fit_covariance(sites, covariance, anisotropic)
 
     predictor = Predictor(sites, covariance)
-    adapt = not candidates.empty if local_variance is None else local_variance
+    by_likelihood, inflation = not candidates.empty, 1.0
+    if by_likelihood:
+        # Estimated parameters both add error and hide it, each by about their share of the data.
+        parameters = candidates["parameters"][candidates["chosen"]].item()
+        inflation += 2 * parameters / (len(sites) - sites.design.shape[1])
+        findings += _outliers(predictor)
+    adapt = by_likelihood if local_variance is None else local_variance
     local = LocalVariance.fit(predictor) if adapt else None
-    return KrigingModel(layout, predictor, engine, local, candidates, findings, index_of(points))
+    return KrigingModel(
+        layout, predictor, engine, local, inflation, candidates, findings, index_of(points)
+    )
+
+
+def _outliers(predictor: Predictor) -> tuple[Finding, ...]:
+    wild = predictor.left_out_errors**2 > _WILD**2 * predictor.left_out_variances
+    site_of = predictor.sites.site_of
+    rows = row_labels(np.flatnonzero(wild[site_of] & (site_of >= 0)))
+    message = f"Values lie over {_WILD} standard deviations from what their neighbours suggest."
+    return tuple(finding_if_any("outlying_point", rows, message, "Kept; check them."))
 
 
 def _require_enough(sites: Sites) -> None:

@@ -38,6 +38,8 @@ class KrigingModel:
         The forms of covariance that were compared by likelihood, if any were.
     local_variance
         None where the kriging variance is used as it stands.
+    inflation
+        The factor on every error variance that allows for the covariance being an estimate.
     index
         That of the table of points.
     """
@@ -46,6 +48,7 @@ class KrigingModel:
     predictor: Predictor
     engine: str
     local_variance: LocalVariance | None
+    inflation: float
     candidates: pd.DataFrame
     findings: tuple[Finding, ...]
     index: pd.Index | None
@@ -195,8 +198,8 @@ class KrigingModel:
 
     def _variance_factors(self, points: np.ndarray, variances: np.ndarray) -> np.ndarray:
         if self.local_variance is None:
-            return np.ones(len(points))
-        return self.local_variance.factors(points, variances)
+            return np.full(len(points), self.inflation)
+        return self.inflation * self.local_variance.factors(points, variances)
 
 
 def _complete(points: np.ndarray, covariates: np.ndarray) -> np.ndarray:

@@ -41,12 +41,12 @@ class Trend:
         centres = terms.mean(axis=0)
         spreads = np.where(np.ptp(terms, axis=0) > 0, terms.std(axis=0), np.inf)
         scaled = (terms - centres) / spreads
+        correlations = scaled.T @ scaled / len(scaled)
         kept: list[int] = []
         for term in range(terms.shape[1]):
-            if np.linalg.matrix_rank(scaled[:, [*kept, term]], 1e-6 * len(terms) ** 0.5) > len(
-                kept
-            ):
-                kept.append(term)
+            trial = [*kept, term]
+            if np.linalg.eigvalsh(correlations[np.ix_(trial, trial)])[0] > 1e-10:
+                kept = trial
         return cls(drift, origin, centres, spreads, np.array(kept, int))
 
     def design(self, points: np.ndarray, covariates: np.ndarray) -> np.ndarray:
@@ -121,6 +121,18 @@ class Sites:
         """Each site's nearest predecessors, then itself."""
         return earlier_neighbours(self.points, NEIGHBOURS)
 
+    def across_scales(self, count: int) -> np.ndarray:
+        """Return at most ``count`` rows of `neighbours`: the coarsest, and a sample of the rest.
+
+        Nearly all rows concern the shortest distances. Were all used, they would bend a model's
+        long ranges to suit themselves, and gaps in the data would be filled the worse for it.
+        """
+        if count >= len(self):
+            return self.neighbours
+        coarse = count // 3
+        sample = np.linspace(coarse, len(self) - 1, count - coarse).astype(int)
+        return self.neighbours[np.concatenate([np.arange(coarse), sample])]
+
 
 def read_sites(points: Any, values: ArrayLike, drift: str) -> tuple[Layout, Sites]:
     """Return how the table of points is laid out, and its sites."""
@@ -168,19 +180,19 @@ def _gather(
     findings = [
         *finding_if_any(
             "incomplete_point",
-            _row_labels(np.flatnonzero(~complete)),
+            row_labels(np.flatnonzero(~complete)),
             "Points lack a coordinate, the value or a covariate.",
             "Left out.",
         ),
         *finding_if_any(
             "repeated_point",
-            _row_labels(source[~fresh]),
+            row_labels(source[~fresh]),
             "Points repeat another's place and value.",
             "Counted once.",
         ),
         *finding_if_any(
             "shared_place",
-            _row_labels(source[fresh][counts[place] > 1]),
+            row_labels(source[fresh][counts[place] > 1]),
             "Points share a place but differ.",
             "Averaged; their scatter counts as noise.",
         ),
@@ -203,5 +215,6 @@ def _gather(
     )
 
 
-def _row_labels(positions: np.ndarray) -> list[str]:
-    return [f"row {position + 1}" for position in np.sort(positions)]
+def row_labels(positions: np.ndarray) -> list[str]:
+    """Name points for a finding, counting from 1."""
+    return [f"point {position + 1}" for position in np.sort(positions)]
