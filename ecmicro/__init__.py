@@ -1,3 +1,41 @@
 """Microclimate zones from utility billing data, and models of each zone."""
 
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Each name is imported on first use, so that the command starts at once.
+_HOMES = {
+    "InputError": "errors",
+    "Finding": "findings",
+    "findings_table": "findings",
+    "read_areas": "io.areas",
+    "join_attributes": "io.areas",
+    "read_zone_table": "io.pairs",
+    "Panel": "panel.panel",
+    "read_usage": "panel.reading",
+    "Zoning": "zones.zoning",
+    "find_zones": "zones.finding",
+    "assign_zones": "zones.given",
+    "snap_zones": "zones.snapping",
+    "compare_zones": "zones.comparing",
+    "climate_evidence": "zones.evidence",
+    "seasonal_profiles": "zones.profiles",
+    "regress": "zonal.regression",
+    "simulate_city": "sample.simulation",
+    "write_sample": "sample.writing",
+    "init_study": "study.starting",
+    "run_study": "study.running",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ecmicro' has no attribute {name!r}")
+    return getattr(import_module(f"ecmicro.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

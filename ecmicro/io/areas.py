@@ -54,6 +54,7 @@ def read_areas(
     """
     chosen = dict(columns or {})
     table, shapes, used = _table_and_shapes(source, chosen, layer)
+    table.option = "--area-column"
     require_at_most(len(shapes), MOST_AREAS, f"areas in {table.source}", "Cut it to the region.")
     id_name = id_column(table, chosen)
     ids = pd.Index(read_ids(table, id_name, id_pattern).astype(str), name="area_id")
@@ -63,6 +64,14 @@ def read_areas(
     areas = _located(_with_id_and_shape(areas, table), table, crs)
     areas = _one_row_per_id(_repaired(areas, table), table)
     return with_findings(areas, table.findings)
+
+
+def read_shapes(path: PathLike) -> gpd.GeoDataFrame:
+    """Read polygons that need no ids, such as city limits."""
+    shapes = _read_spatial(Path(path), {}, None)
+    if not isinstance(shapes, gpd.GeoDataFrame):
+        raise InputError(f"{Path(path).name} is not a map file, such as a GeoPackage or shapefile.")
+    return shapes.set_geometry(shapes.make_valid())
 
 
 def join_attributes(
@@ -82,6 +91,7 @@ def join_attributes(
     chosen = dict(columns or {})
 
     def interpret(table: Table) -> tuple[Table, pd.DataFrame]:
+        table.option = None
         id_name = id_column(table, chosen)
         facts = {name: column for name, column in chosen.items() if name != "area_id"}
         attributes = attribute_columns(table, facts, [id_name, "area_id", "geometry"])
@@ -209,6 +219,7 @@ def _layer_with_ids(path: Path, chosen: Mapping[str, str]) -> str | None:
 def _shapes_in_table(
     table: Table, chosen: Mapping[str, str]
 ) -> tuple[Table, gpd.GeoSeries, list[str]]:
+    table.option = "--area-column"
     if column := names.find_column(table, "geometry", WKT, chosen):
         text = table.text(column)
         shapes = shapely.from_wkt(text.mask(text.eq("")).to_numpy(object, na_value=None), "ignore")

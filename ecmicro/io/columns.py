@@ -29,12 +29,12 @@ Y = (r"y", r"y(coord|coordinate|m|km)|northing|pointy")
 class AmbiguousColumn(InputError):
     """Several columns could play one role."""
 
-    def __init__(self, source: str, role: str, candidates: Sequence[str]) -> None:
+    def __init__(self, table: Table, role: str, candidates: Sequence[str]) -> None:
         self.role, self.candidates = role, list(candidates)
         names = " and ".join(map(repr, candidates[:6]))
         super().__init__(
-            f"{source}: {names} could each be the {role} column. Choose one with "
-            f'--column "{role}={candidates[-1]}", or under `columns` in a study file.'
+            f"{table.source}: {names} could each be the {role} column. Choose one "
+            f"{_how_to_choose(table, role)}."
         )
 
 
@@ -88,7 +88,7 @@ def find_column(
         for spelling in (str, table.heading):
             matches = [c for c in free if re.fullmatch(pattern, simplify(spelling(c)))]
             if len(matches) > 1 and not (same and all(same(matches[0], c) for c in matches[1:])):
-                raise AmbiguousColumn(table.source, role, matches)
+                raise AmbiguousColumn(table, role, matches)
             if matches:
                 return matches[-1]
     return None
@@ -98,8 +98,14 @@ def missing_column(table: Table, role: str, meaning: str) -> NotThisTable:
     """Return the error for a role that no column plays."""
     return NotThisTable(
         f"{table.source}: no column was recognised as {meaning}. {list_columns(table)} "
-        f"Name the one with --column {role}=NAME, or under `columns` in a study file."
+        f"Name the one {_how_to_choose(table, role)}."
     )
+
+
+def _how_to_choose(table: Table, role: str) -> str:
+    if table.option is None:
+        return f'by renaming it {role}, or as columns = {{ {role} = "NAME" }} in a study file'
+    return f'with {table.option} {role}=NAME, or as columns = {{ {role} = "NAME" }} in a study file'
 
 
 def require_roles(chosen: Mapping[str, str], roles: Sequence[str]) -> None:

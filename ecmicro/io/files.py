@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
+from bs4.dammit import UnicodeDammit
+
 from ecmicro.errors import InputError
 from ecmicro.limits import MOST_ARCHIVE_EXPANSION
 
@@ -47,6 +49,11 @@ def expand_paths(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
+def decode(data: bytes) -> str:
+    """Return the text of a file in any Unicode encoding or in that of Windows."""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
 def unpack(path: Path) -> list[tuple[str, bytes]]:
     """Return the name and bytes of a file, or of each table that it packs."""
     try:
@@ -70,8 +77,6 @@ def unpack(path: Path) -> list[tuple[str, bytes]]:
         raise InputError(
             f"{path.name}: cannot be unpacked ({error}). It may be truncated; fetch it again."
         ) from None
-    if not members:
-        raise InputError(f"{path.name}: the archive holds no CSV, Excel or Parquet file.")
     return members
 
 

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from bs4.dammit import UnicodeDammit
 
 from ecmicro.errors import InputError
+from ecmicro.io.files import decode
 
 SEPARATORS = ("\t", ";", "|", ",")
 SAMPLE_ROWS = 200
@@ -27,7 +27,7 @@ SAMPLE_CHARACTERS = 1_000_000
 
 def text_grid(name: str, data: bytes) -> tuple[pd.DataFrame, str]:
     """Return the cells of a delimited file, indexed by row number, and its separator."""
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = decode(data)
     if not text or text.isspace():
         raise InputError(f"{name}: the file is empty.")
     if re.match(r"\s*(<(!doctype|html|\?xml)|%PDF|PK\x03\x04)", text, re.IGNORECASE):

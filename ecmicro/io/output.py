@@ -1,16 +1,18 @@
 """Writing results so that a failure leaves the earlier ones whole."""
 
+from __future__ import annotations
+
 import csv
 import hashlib
 import io
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -19,6 +21,9 @@ import pyarrow.csv
 from ecmicro import __version__
 from ecmicro.errors import InputError
 from ecmicro.io.files import PathLike
+
+if TYPE_CHECKING:
+    import geopandas as gpd
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
@@ -41,7 +46,9 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         arrays.append(pa.array(text, pa.large_string()).take(pa.array(codes, mask=codes < 0)))
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(_inert(pd.Series(frame.columns).astype(str)))
-    options = pyarrow.csv.WriteOptions(False, quoting_style="needed" if needs_quotes else "none")
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, quoting_style="needed" if needs_quotes else "none"
+    )
     with path.open("wb") as file:
         file.write(header.getvalue().encode())
         names = [str(position) for position in range(len(arrays))]
@@ -50,8 +57,27 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 def _inert(text: pd.Series) -> pd.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    formula = text.str.match(r"[=+\-@\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.]+([eE][+-]?\d+)?")
+    formula = text.str.match(r"(?s)[=+\-@\t\r].") & ~text.str.fullmatch(
+        r"[+-]?[\d.]+([eE][+-]?\d+)?"
+    )
     return text.mask(formula, "'" + text)
+
+
+def write_geopackage(areas: gpd.GeoDataFrame, path: Path) -> None:
+    """Write areas, with their index, as the one layer of a GeoPackage."""
+    frame = areas.reset_index()
+    # The format keeps these names for itself, and does not tell Name from name.
+    taken, names = {"fid", "geom"}, []
+    for name in map(str, frame.columns):
+        while name.lower() in taken:
+            name += "_"
+        taken.add(name.lower())
+        names.append(name)
+    frame = frame.set_axis(names, axis=1).set_geometry(
+        names[frame.columns.get_loc(areas.geometry.name)]
+    )
+    loose = frame.columns[frame.dtypes == "object"]
+    frame.astype(dict.fromkeys(loose, "str")).to_file(path, driver="GPKG", use_arrow=True)
 
 
 @contextmanager
@@ -70,8 +96,11 @@ def replacing_file(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[
 def replacing_results(
     folder: PathLike,
     names: Iterable[str],
-    inputs: Iterable[PathLike] = (),
+    inputs: Sequence[Path] = (),
     record: Mapping[str, Any] | None = None,
+    *,
+    manifest: str = MANIFEST,
+    keep_edits: bool = False,
 ) -> Iterator[Path]:
     """Yield a temporary folder whose files become the results in ``folder`` if all goes well.
 
@@ -82,24 +111,33 @@ def replacing_results(
     ----------
     names
         The files that may be written, so that a clash is refused before the work starts.
+    inputs
+        The files read, which the block may add to. They are hashed, and never replaced.
     record
         Settings to keep in the manifest.
+    manifest
+        The manifest's name. Sets with different manifests can share a folder.
+    keep_edits
+        Refuse to replace a file that was changed since it was written.
     """
-    folder, inputs = Path(folder), [Path(path) for path in inputs]
+    folder = Path(folder)
     with _staging(folder) as staging:
-        earlier = _earlier_results(folder)
-        for name in [*names, MANIFEST]:
-            _require_not_input(folder / name, inputs)
-            if (folder / name).exists() and name not in earlier:
+        earlier = _earlier_results(folder / manifest)
+        for path in [folder / name for name in (*names, manifest)]:
+            _require_not_input(path, inputs)
+            edited = keep_edits and path.name in earlier and earlier[path.name] != _sha256(path)
+            if path.exists() and (path.name not in earlier or edited):
                 raise InputError(
-                    f"{folder / name} was not written by ecmicro and would be overwritten. "
-                    "Move it, or choose another folder."
+                    f"{path} {'was edited' if edited else 'was not written by ecmicro'} and would "
+                    "be overwritten. Move it, or choose another folder."
                 )
         fresh, replaced = staging / "fresh", staging / "replaced"
         fresh.mkdir()
         replaced.mkdir()
         yield fresh
-        _write_manifest(fresh, inputs, record or {})
+        for path in fresh.iterdir():
+            _require_not_input(folder / path.name, inputs)
+        _write_manifest(fresh / manifest, inputs, record or {})
         # A result that is not made again stays if it was edited since, or is now an input.
         outgoing = [
             name
@@ -144,10 +182,11 @@ def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
         raise
 
 
-def _earlier_results(folder: Path) -> dict[str, str]:
-    """Return the name and hash of each file in the folder that its manifest lists."""
+def _earlier_results(path: Path) -> dict[str, str]:
+    """Return the name and hash of a manifest, and of each file beside it that it lists."""
+    folder = path.parent
     try:
-        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        manifest = json.loads(path.read_text(encoding="utf-8"))
         version = int(manifest["format_version"])
         listed = dict(manifest["outputs"]) if "ecmicro" in manifest["versions"] else None
     except (OSError, ValueError, KeyError, TypeError):
@@ -158,20 +197,22 @@ def _earlier_results(folder: Path) -> dict[str, str]:
         raise InputError(
             f"{folder} holds results of a newer ecmicro. Upgrade, or use another folder."
         )
-    present = {path.name for path in folder.iterdir() if path.is_file()}
-    return {name: digest for name, digest in (listed | {MANIFEST: ""}).items() if name in present}
+    present = {each.name for each in folder.iterdir() if each.is_file()}
+    return {name: listed[name] for name in present & set(listed)} | {path.name: _sha256(path)}
 
 
-def _write_manifest(folder: Path, inputs: list[Path], record: Mapping[str, Any]) -> None:
+def _write_manifest(path: Path, inputs: Sequence[Path], record: Mapping[str, Any]) -> None:
     versions = {name: metadata.version(name) for name in RECORDED_PACKAGES}
     manifest = {
         "format_version": FORMAT_VERSION,
         "versions": {"ecmicro": __version__} | versions,
         **record,
-        "inputs": [{"file": p.name, "sha256": _sha256(p)} for p in inputs if p.is_file()],
-        "outputs": {path.name: _sha256(path) for path in sorted(folder.iterdir())},
+        "inputs": [
+            {"file": p.name, "sha256": _sha256(p)} for p in dict.fromkeys(inputs) if p.is_file()
+        ],
+        "outputs": {each.name: _sha256(each) for each in sorted(path.parent.iterdir())},
     }
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
 def _sha256(path: Path) -> str:

@@ -16,15 +16,21 @@ TEMPERATURE = (
     r"(tmean|tavg|tas|(mean|avg|average)temp(erature)?|temp(erature)?(mean|avg)?)(deg(rees)?)?[cfk]?",
     r".*tavgnormal",
 )
+UNIT_NAMES = {"tmean_c": "°C", "elevation_m": "m"}
 ELEVATION = (r"(elevation|elev|altitude|alt)(m|ft|feet|meters|metres)?",)
 
 
-def read_station_climate(source: PathLike | pd.DataFrame, summer: Sequence[int]) -> pd.DataFrame:
-    """Return one row per station: ``lon``, ``lat`` and each variable, in the file's own unit."""
-    return max(read_each(source, lambda table: _climate(table, summer)), key=len)
+def read_station_climate(
+    source: PathLike | pd.DataFrame, summer: Sequence[int]
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return ``lon``, ``lat`` and each variable by station, and each variable's heading.
+
+    Values stay in the file's own unit, since shares of variance do not depend on it.
+    """
+    return max(read_each(source, lambda table: _climate(table, summer)), key=lambda c: len(c[0]))
 
 
-def _climate(table: Table, summer: Sequence[int]) -> pd.DataFrame:
+def _climate(table: Table, summer: Sequence[int]) -> tuple[pd.DataFrame, dict[str, str]]:
     roles = {"lon": LON, "lat": LAT, "temperature": TEMPERATURE, "elevation": ELEVATION}
     found = {role: find_column(table, role, patterns) for role, patterns in roles.items()}
     rows = pd.DataFrame({role: table.numbers(column) for role, column in found.items() if column})
@@ -39,7 +45,9 @@ def _climate(table: Table, summer: Sequence[int]) -> pd.DataFrame:
         rows.insert(2, "summer temperature", temperature.where(np.isin(of_year, summer)))
         winter = (np.array(summer) + 4) % 12 + 1
         rows.insert(3, "winter temperature", temperature.where(np.isin(of_year, winter)))
-    return rows.groupby(["lon", "lat"], as_index=False).mean().dropna(axis=1, how="all")
+    stations = rows.groupby(["lon", "lat"], as_index=False).mean().dropna(axis=1, how="all")
+    headings = {name: table.heading(str(found[name.split()[-1]])) for name in stations}
+    return stations, {name: UNIT_NAMES.get(heading, heading) for name, heading in headings.items()}
 
 
 def _months_of_year(table: Table, column: str) -> np.ndarray:

@@ -40,6 +40,8 @@ class Table:
         All that the header says of each column: group, name, label and unit.
     findings
         Grows as columns are read.
+    option
+        The command-line option that names this table's columns, for messages.
     """
 
     source: str
@@ -49,6 +51,7 @@ class Table:
     sheet: str | None = None
     separator: str | None = None
     decimal: str | None = None
+    option: str | None = "--column"
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str = "the table") -> "Table":
@@ -182,6 +185,8 @@ def read_each(
 def _tables(path: Path, sheets: Sequence[str]) -> Iterator[Table | InputError]:
     """Yield each table, or the reason why a sheet or a text file beside the data is none."""
     members = unpack(path)
+    if not members:
+        raise NotThisTable(f"{path.name}: the archive holds no CSV, Excel or Parquet file.")
     for name, data in members:
         if name.lower().endswith(WORKBOOK_SUFFIXES):
             yield from _sheets(name, data, sheets)

@@ -47,10 +47,14 @@ class ClimateEvidence:
         zones; and a ``verdict``.
     values
         ``variable``, ``zone`` and ``value`` at each site.
+    units
+        The heading, with its unit, that each station variable had in its file.
     """
 
     table: pd.DataFrame
     values: pd.DataFrame
+    zones: pd.Index
+    units: dict[str, str]
 
     @property
     def is_climatic(self) -> bool:
@@ -100,8 +104,9 @@ def climate_evidence(
     """
     areas = zoning.territory.areas
     by_site = {name: numeric_attribute(areas, name).set_axis(range(len(areas))) for name in columns}
+    units: dict[str, str] = {}
     if stations is not None:
-        climate = read_station_climate(stations, zoning.territory.summer_months[:2])
+        climate, units = read_station_climate(stations, zoning.territory.summer_months[:2])
         hosts = _hosts(climate.pop("lon").to_numpy(), climate.pop("lat").to_numpy(), zoning)
         if (hosts < 0).all():
             raise InputError("No station lies in the zoned areas. Check their lon and lat.")
@@ -115,7 +120,8 @@ def climate_evidence(
         zones = zoning.zones.to_numpy()[sites.index]
         values.append(pd.DataFrame({"variable": name, "zone": zones, "value": sites.to_numpy()}))
     names = ["variable", "sites", "explained", "after_income", "arbitrary", "verdict"]
-    return ClimateEvidence(pd.DataFrame(rows, columns=names), pd.concat(values, ignore_index=True))
+    table = pd.DataFrame(rows, columns=names)
+    return ClimateEvidence(table, pd.concat(values, ignore_index=True), zoning.labels, units)
 
 
 def _hosts(lon: np.ndarray, lat: np.ndarray, zoning: Zoning) -> np.ndarray:

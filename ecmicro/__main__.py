@@ -1,0 +1,4 @@
+from ecmicro.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""Options that several commands share, and how commands talk."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ecmicro.errors import InputError
+
+if TYPE_CHECKING:
+    from ecmicro.findings import Finding
+    from ecmicro.study.running import StudyResults
+
+
+def option(name: str, metavar: str, text: str) -> Any:
+    """Describe an option that takes a value."""
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+UsageFiles = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...",
+        help="Usage by area and month: CSV, TSV, Excel, Parquet, gzip, zip or a glob.",
+    ),
+]
+OutFolder = Annotated[Path, option("--out", "DIR", "The folder for the results.")]
+Classes = Annotated[
+    list[str] | None,
+    option("--class", "NAME", "Customer class; residential by default. Repeat to add up."),
+]
+Columns = Annotated[
+    list[str] | None,
+    option(
+        "--column",
+        "ROLE=NAME",
+        "The column for area_id, month, year, usage, households, hec, class or merged.",
+    ),
+]
+IdPattern = Annotated[str | None, option("--id-pattern", "REGEX", "The id within its cell.")]
+Unit = Annotated[
+    str | None, option("--unit", "UNIT", "kWh, MWh or therms, if the header does not say.")
+]
+Sheets = Annotated[list[str] | None, option("--sheet", "NAME", "The sheet to read. Repeatable.")]
+Decimal = Annotated[
+    str | None, option("--decimal", "MARK", "A point or a comma, if the file leaves it open.")
+]
+FirstMonth = Annotated[str | None, option("--first-month", "YYYY-MM", "Leave out earlier months.")]
+LastMonth = Annotated[str | None, option("--last-month", "YYYY-MM", "Leave out later months.")]
+AreaColumns = Annotated[
+    list[str] | None,
+    option(
+        "--area-column",
+        "ROLE=NAME",
+        "The areas' column for area_id, income, households, name, lon, lat, x or y.",
+    ),
+]
+Crs = Annotated[
+    str | None, option("--crs", "CRS", "The areas' coordinate system, if the file names none.")
+]
+Layer = Annotated[str | None, option("--layer", "NAME", "The layer of the area file.")]
+Seed = Annotated[int, option("--seed", "N", "The same seed gives the same results.")]
+
+
+def roles(pairs: list[str] | None) -> dict[str, str]:
+    """Read options of the form ROLE=NAME."""
+    chosen = {}
+    for pair in pairs or ():
+        role, equals, name = pair.partition("=")
+        if not equals:
+            raise InputError(f"{pair!r} should be ROLE=NAME, such as month={pair}.")
+        chosen[role.strip()] = name.strip()
+    return chosen
+
+
+@contextmanager
+def progress(first: str) -> Iterator[Callable[[str], None]]:
+    """Show what is being done, on a terminal. Yields a function that names the next step."""
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(first)) as status:
+        yield lambda step: status.update(Text(step))
+
+
+def show_points(points: Iterable[str]) -> None:
+    """Print a list, wrapped to the terminal."""
+    width = min(shutil.get_terminal_size().columns, 100)
+    for point in points:
+        printable = "".join(c if c.isprintable() else " " for c in point)
+        print(textwrap.fill(printable, width, initial_indent="- ", subsequent_indent="  "))
+
+
+def show_findings(findings: Iterable[Finding]) -> None:
+    """Print each finding with its count and an example."""
+    show_points(
+        f"{f.message} {f.action} ({f.count:,}{f', such as {f.examples[0]}' if f.examples else ''})"
+        for f in findings
+    )
+
+
+def show_results(results: StudyResults) -> None:
+    """Print a study's conclusions, and where to read on."""
+    show_points(results.conclusions)
+    print(f"\nReport: {results.folder / 'report.html'}\nMap:    {results.folder / 'map.html'}")

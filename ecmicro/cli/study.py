@@ -1,0 +1,68 @@
+"""The commands that make and run study files."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ecmicro.cli import common
+from ecmicro.cli.common import option
+
+
+def sample(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")],
+    size: Annotated[int, option("--size", "N", "The number of areas; 600 by default.")] = 600,
+    seed: common.Seed = 0,
+) -> None:
+    """Write a simulated study to try things on.
+
+    \b
+    Example:
+      ecmicro sample city --size 2000
+    """
+    with common.progress("Simulating a city"):
+        from ecmicro.sample.writing import write_sample
+
+        study = write_sample(folder, size, seed)
+    print(f"Wrote a simulated city of {size:,} areas. Next:\n  ecmicro run {study} --out results")
+
+
+def init(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...", help="Usage files, the areas, and any income or weather tables."
+        ),
+    ],
+    out: Annotated[
+        Path, option("--out", "FILE", "The file to write; study.toml by default.")
+    ] = Path("study.toml"),
+) -> None:
+    """Write a commented study file for your own files.
+
+    \b
+    Example:
+      ecmicro init PGE_*.zip zcta.gpkg income.csv
+    """
+    with common.progress("Looking at the files"):
+        from ecmicro.study.starting import init_study
+
+        init_study(files, out)
+    print(f"Wrote {out}. Look it over, then:\n  ecmicro run {out} --out results")
+
+
+def run(
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")],
+    out: common.OutFolder,
+) -> None:
+    """Run a study, from its inputs to a report and a map.
+
+    \b
+    Example:
+      ecmicro run study.toml --out results
+    """
+    with common.progress("Starting") as step:
+        from ecmicro.study.running import run_study
+
+        results = run_study(study, out, progress=step)
+    common.show_results(results)

@@ -1,0 +1,24 @@
+"""The panel over time."""
+
+from matplotlib.figure import Figure
+
+from ecmicro.panel.panel import Panel
+from ecmicro.plots.style import ACCENT, new_figure, styled
+
+
+@styled
+def plot_history(panel: Panel) -> Figure:
+    """Draw the median area's use, and the band that holds eight areas in ten."""
+    figure = new_figure(7.5, 2.8)
+    axes = figure.subplots()
+    low, median, high = panel.hec.quantile([0.1, 0.5, 0.9]).to_numpy()
+    dates = panel.months.to_timestamp()
+    axes.fill_between(
+        dates, low, high, color=ACCENT, alpha=0.18, linewidth=0, label="8 areas in 10"
+    )
+    axes.plot(dates, median, color=ACCENT, label="Median area")
+    axes.set(ylabel=f"{panel.unit} per household a month", ylim=(0, None))
+    axes.margins(x=0.01)
+    axes.grid(axis="y")
+    axes.legend(loc="lower right", ncols=2)
+    return figure

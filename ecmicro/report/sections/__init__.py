@@ -1,0 +1,1 @@
+"""Each turns one result into a section of the report."""

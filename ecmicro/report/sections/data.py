@@ -1,0 +1,48 @@
+"""The data, what was noticed in it, and what the study left out."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from ecmicro.errors import count_of
+from ecmicro.findings import Finding, findings_table
+from ecmicro.panel.panel import FLAGS, Panel
+from ecmicro.report.content import Listing, Picture, Section, listing
+
+
+def data_section(panel: Panel, findings: Sequence[Finding]) -> Section:
+    """Show the panel over time, and every finding."""
+    flags = panel.flag_codes.to_numpy()
+    published = (flags != FLAGS.index("missing")).sum()
+    errors = int((flags == FLAGS.index("gross_error")).sum())
+    conclusion = (
+        f"Of {published:,} published area-months, {(flags == 0).sum() / published:.1%} were usable; "
+        f"{count_of(errors, 'gross error')} and any withheld or non-positive values were set aside."
+    )
+    blocks: list[str | Picture | Listing] = [
+        Picture(
+            panel.plot(),
+            f"Use per household in the {count_of(len(panel.area_ids), 'area')} of the usage data.",
+        ),
+        findings_listing(findings) if findings else "Nothing unusual was noticed in the inputs.",
+    ]
+    return Section("The data", [conclusion], blocks)
+
+
+def findings_listing(findings: Sequence[Finding]) -> Listing:
+    """Tabulate findings, each with its first examples."""
+    table = findings_table(findings).assign(examples=["; ".join(f.examples[:2]) for f in findings])
+    columns = {
+        "message": ("What was noticed", "{}"),
+        "count": ("Count", "{:,}"),
+        "action": ("What was done", "{}"),
+        "examples": ("For example", "{}"),
+    }
+    return listing(table, columns, "Findings in the inputs. findings.csv has more examples.")
+
+
+def skipped_section(skipped: Mapping[str, str]) -> Section:
+    """Say which stages did not run, and what would enable each."""
+    table = pd.DataFrame(skipped.items(), columns=["stage", "remedy"])
+    columns = {"stage": ("Stage", "{}"), "remedy": ("Why, and what would enable it", "{}")}
+    return Section("What was skipped", blocks=[listing(table, columns, "Stages that did not run.")])

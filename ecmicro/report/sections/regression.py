@@ -1,0 +1,70 @@
+"""Use and income."""
+
+import pandas as pd
+
+from ecmicro.plots.layers import zone_name
+from ecmicro.plots.style import zone_colours
+from ecmicro.report.content import Listing, Picture, Section, listing, spell_p
+from ecmicro.zonal.regression import ALL, Regression
+
+
+def regression_section(ordinary: Regression, weighted: Regression | None) -> Section:
+    """Show the regression overall and in each zone."""
+    name = ordinary.covariates[0]
+    subject = name.removeprefix("log_")
+    blocks: list[str | Picture | Listing] = [
+        f"Each area's mean log use per household is regressed on {', '.join(ordinary.covariates)}. "
+        "The intervals allow for neighbouring areas being alike. The figures describe areas, not "
+        "single households, and show association, not cause.",
+        Picture(
+            ordinary.plot(), f"Use against {subject}. Each dot is an area, in its zone's colour."
+        ),
+        *(_slopes(ordinary, weighted, term) for term in ordinary.covariates),
+    ]
+    return Section(f"Use and {subject}", [_conclusion(ordinary)], blocks)
+
+
+def _conclusion(regression: Regression) -> str:
+    name = regression.covariates[0]
+    overall = regression.term(name).iloc[0]
+    logged = name.startswith("log_")
+    step = f"10% more {name.removeprefix('log_')}" if logged else f"one unit more of {name}"
+    change = 100 * (
+        (1.1 if logged else 10) ** overall[["estimate", "lower", "upper"]].astype(float) - 1
+    )
+    sentence = (
+        f"An area with {step} uses {abs(change.estimate):.2g}% "
+        f"{'more' if change.estimate >= 0 else 'less'} per household (95% interval "
+        f"{change.lower:+.2g}% to {change.upper:+.2g}%; R² {overall.r2:.2f})."
+    )
+    if pd.isna(p_value := overall.p_zones_differ):
+        return sentence
+    verdict = "differs" if p_value < 0.05 else "does not clearly differ"
+    return f"{sentence} This slope {verdict} between zones ({spell_p(p_value)})."
+
+
+def _slopes(ordinary: Regression, weighted: Regression | None, term: str) -> Listing:
+    def interval(rows: pd.DataFrame) -> pd.Series:
+        return rows.lower.map("{:.2g}".format) + " to " + rows.upper.map("{:.2g}".format)
+
+    rows = ordinary.term(term)
+    by_households = (weighted.term(term) if weighted else rows.iloc[:0]).reindex(rows.index)
+    rows = rows.assign(
+        label=["All areas" if zone == ALL else zone_name(zone) for zone in rows.index],
+        interval=interval(rows),
+        weighted=by_households.estimate,
+        weighted_interval=interval(by_households).where(by_households.estimate.notna()),
+    )
+    columns = {
+        "label": ("Zone", "{}"),
+        "n": ("Areas", "{:,}"),
+        "estimate": ("Slope", "{:.2g}"),
+        "interval": ("95% interval", "{:s}"),
+        "r2": ("R²", "{:.2f}"),
+        "weighted": ("Slope, weighted by households", "{:.2g}"),
+        "weighted_interval": ("95% interval", "{:s}"),
+    }
+    colours = zone_colours(ordinary.zoning.labels)
+    return listing(
+        rows, columns, f"The slope of log10 use on {term}.", [colours.get(z) for z in rows.index]
+    )

@@ -1,0 +1,70 @@
+"""The zones against outside knowledge: an existing zoning, and measured climate."""
+
+from ecmicro.errors import count_of
+from ecmicro.report.content import Listing, Picture, Section, Spelling, listing
+from ecmicro.zones.comparing import ZoneComparison
+from ecmicro.zones.evidence import ClimateEvidence
+
+MOST_CROSSTAB_COLUMNS = 10
+
+
+def comparison_section(comparison: ZoneComparison) -> Section:
+    """Set the zones beside an existing zoning."""
+    ours, theirs = comparison.table.to_dict("records")
+    name = comparison.other.name
+    conclusion = (
+        f"The existing zoning ({name}: {count_of(theirs['zones'], 'zone')} in "
+        f"{count_of(theirs['pieces'], 'piece')}) explains {theirs['fit']:.0%} where these zones "
+        f"explain {ours['fit']:.0%}. Adopting them would move {comparison.moved_share:.0%} of "
+        f"{comparison.counted}."
+    )
+    judged = (
+        "Both are judged on the later years, with our zones drawn on the earlier years alone."
+        if comparison.held_out
+        else "There are too few years to hold any out, so the comparison flatters our zones."
+    )
+    blocks: list[str | Picture | Listing] = [
+        f"{conclusion} That is {comparison.moved:,.0f} {comparison.counted}, after each existing "
+        f"zone is paired with the new zone that it overlaps most. {judged}",
+        Picture(comparison.plot(), "The two zonings. Each map has its own colours."),
+    ]
+    crosstab = comparison.crosstab
+    if len(crosstab.columns) > len(crosstab):
+        crosstab = crosstab.T
+    if len(crosstab.columns) <= MOST_CROSSTAB_COLUMNS:
+        headings = [f"{crosstab.columns.name} {label}" for label in crosstab.columns]
+        cells = (
+            crosstab.set_axis(headings, axis=1)
+            .replace(0, float("nan"))
+            .assign(label=crosstab.index)
+        )
+        columns: dict[str, tuple[str, Spelling]] = {"label": (str(crosstab.index.name), "{}")}
+        columns |= {heading: (heading, "{:,.0f}") for heading in headings}
+        blocks.append(
+            listing(cells, columns, f"{comparison.counted.capitalize()} in each pair of zones.")
+        )
+    return Section("Against the existing zones", [conclusion], blocks)
+
+
+def evidence_section(evidence: ClimateEvidence) -> Section:
+    """Show whether the zones follow independent measures of climate."""
+    columns = {
+        "variable": ("Variable", "{}"),
+        "sites": ("Sites", "{:,}"),
+        "explained": ("Explained", "{:.0%}"),
+        "after_income": ("After income", "{:.0%}"),
+        "arbitrary": ("By arbitrary zones", "{:.0%}"),
+        "verdict": ("Verdict", "{}"),
+    }
+    blocks: list[str | Picture | Listing] = [
+        "Zones drawn from bills could reflect wealth or housing as well as climate. They are "
+        "therefore tested on other data, again after the part that income explains is taken out, "
+        "and against arbitrary compact zones, since any of those explain part of a smooth field.",
+        listing(
+            evidence.table,
+            columns,
+            "The share of each variable's variance that lies between zones.",
+        ),
+        Picture(evidence.plot(), "Each site's value by zone. The bar is the zone's mean."),
+    ]
+    return Section("Are the zones climatic?", [evidence.conclusion], blocks)

@@ -1,0 +1,129 @@
+"""From the input files to zones, and the zones against outside knowledge."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+
+from ecmicro.errors import InputError
+from ecmicro.io.areas import join_attributes, read_areas, read_shapes
+from ecmicro.io.files import expand_paths
+from ecmicro.io.output import write_geopackage
+from ecmicro.io.pairs import read_neighbour_pairs, read_zone_table
+from ecmicro.panel.reading import read_usage
+from ecmicro.report.sections.validation import comparison_section, evidence_section
+from ecmicro.report.sections.zones import reliability_section, zones_section
+from ecmicro.study.workspace import Skipped, Stage, Workspace
+from ecmicro.zones.comparing import compare_zones
+from ecmicro.zones.evidence import climate_evidence
+from ecmicro.zones.finding import find_zones
+from ecmicro.zones.given import assign_zones
+from ecmicro.zones.snapping import snap_zones
+
+
+def _read(work: Workspace) -> None:
+    study = work.study
+    files = expand_paths(map(work.path, study.usage.files))
+    work.inputs += files
+    areas = read_areas(work.input(study.areas.file), **study.areas.options("file"))
+    for table in study.attributes:
+        areas = join_attributes(areas, work.input(table.file), **table.options("file"))
+    panel = read_usage(files, areas=areas, **study.usage.options("files"))
+    work.results.update(panel=panel, areas=areas)
+    work.write_table("panel.csv", panel.to_frame())
+
+
+def _zone(work: Workspace) -> None:
+    wanted, areas = work.study.zones, work.results["areas"]
+    options = wanted.options("neighbours", "existing", "snap_to", "compare")
+    if "count" in options:
+        options["n_zones"] = options.pop("count")
+    graph = read_neighbour_pairs(work.input(wanted.neighbours)) if wanted.neighbours else None
+    shared = {"neighbours": graph, "seed": work.study.seed}
+    if wanted.existing is None:
+        zoning = find_zones(work.results["panel"], areas, **options, **shared)
+    elif options:
+        raise InputError(
+            "Existing zones are kept as they are, so options for drawing zones cannot go with them."
+        )
+    else:
+        zoning = assign_zones(
+            work.results["panel"], areas, _zones_in(work, wanted.existing), **shared
+        )
+    snapping = None
+    if wanted.snap_to:
+        is_file = _is_file(work, wanted.snap_to)
+        snapping = snap_zones(
+            zoning, read_shapes(work.input(wanted.snap_to)) if is_file else wanted.snap_to
+        )
+        zoning = snapping.zoning
+    work.results["zoning"] = zoning
+    work.findings += zoning.findings
+    work.write_table("zones.csv", zoning.to_frame())
+    work.write_table("zone_summary.csv", zoning.summary.reset_index())
+    work.write_table("annual_cycles.csv", zoning.cycles.stack().rename("pct").reset_index())
+    if zoning.curve:
+        work.write_table("zone_counts.csv", zoning.curve.table)
+    write_geopackage(zoning.areas, work.out / "zones.gpkg")
+    work.sections.append(zones_section(zoning, snapping))
+
+
+def _judge(work: Workspace) -> None:
+    zoning, trade_off = work.zoning, None
+    if zoning.settings and zoning.settings.method == "spatial" and len(zoning.labels) > 1:
+        # Floors that the whole period meets can be out of reach in half of it, or in fewer pieces.
+        with suppress(InputError):
+            trade_off = work.results["trade_off"] = zoning.trade_off()
+            work.write_table("piece_trade_off.csv", trade_off.table)
+    work.sections.append(reliability_section(zoning, trade_off))
+
+
+def _compare(work: Workspace) -> None:
+    if work.study.zones.compare is None:
+        raise Skipped(
+            "Name a column or a table of existing zones as `compare` under [zones], or with --compare."
+        )
+    comparison = compare_zones(work.zoning, _zones_in(work, work.study.zones.compare))
+    work.results["comparison"] = comparison
+    work.write_table("zone_comparison.csv", comparison.table.reset_index())
+    work.write_table("zone_crosstab.csv", comparison.crosstab.reset_index())
+    work.sections.append(comparison_section(comparison))
+
+
+def _test_climate(work: Workspace) -> None:
+    climate = work.study.climate
+    if not climate.stations and not climate.columns:
+        raise Skipped(
+            "Give weather `stations`, or `columns` such as elevation, under [climate], or use --stations."
+        )
+    stations = work.input(climate.stations) if climate.stations else None
+    evidence = climate_evidence(work.zoning, stations=stations, columns=climate.columns)
+    work.results["climate"] = evidence
+    work.write_table("climate_evidence.csv", evidence.table)
+    work.sections.append(evidence_section(evidence))
+
+
+def _is_file(work: Workspace, name: str) -> bool:
+    """Tell the name of a file from that of a column of the areas."""
+    areas: gpd.GeoDataFrame = work.results["areas"]
+    return name not in areas and (work.path(name).exists() or len(Path(name).suffix) > 3)
+
+
+def _zones_in(work: Workspace, name: str) -> pd.Series | str:
+    return read_zone_table(work.input(name)) if _is_file(work, name) else name
+
+
+ZONE_FILES = ("zones.csv", "zones.gpkg", "zone_summary.csv", "annual_cycles.csv", "zone_counts.csv")
+STAGES = [
+    Stage("inputs", "Reading the inputs", _read, ("panel.csv",), required=True),
+    Stage("zones", "Drawing the zones", _zone, ZONE_FILES, required=True),
+    Stage("reliability", "Judging the zones on other years", _judge, ("piece_trade_off.csv",)),
+    Stage(
+        "compare",
+        "Comparing with existing zones",
+        _compare,
+        ("zone_comparison.csv", "zone_crosstab.csv"),
+    ),
+    Stage("climate", "Testing the zones against climate", _test_climate, ("climate_evidence.csv",)),
+]
