@@ -5,18 +5,26 @@
 Each row is the share of runs that reject at 5%: each test alone, then the zone's verdict, which is
 corrected for the number of tests. Fields are drawn with a dense Cholesky factor and covariances
 written out here, so they owe nothing to the model that the tests fit.
+
+The second table runs the whole chain on a city of three times as many areas: zones are drawn from
+the simulated bills, and then tested.
 """
 
 import argparse
 from functools import partial
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 from measuring import print_row
 from scipy import stats
 from scipy.spatial.distance import cdist
 
 from ecmicro.geostat.field_tests import LEVEL, assess_field
+from ecmicro.panel.reading import read_usage
 from ecmicro.parallel import map_parallel
+from ecmicro.zonal.fields import assess_fields
+from ecmicro.zones.finding import find_zones
 
 MONTHS = 72
 TESTS = ["normality", "normality_of_changes", "stationarity", "isotropy", "spatial_dependence"]
@@ -132,6 +140,35 @@ def rejections(make, areas, run):
     return [*(p_values <= LEVEL).where(p_values.notna()), not assessment.gaussian]
 
 
+def zoned_rejections(method, link, extra_noise, areas, run):
+    """The level follows the seasonal swing by ``link``, and is noisier where the swing is large."""
+    generator = np.random.default_rng([areas, run])
+    points = generator.uniform(size=(3 * areas, 2))
+    swing = maps(generator, points, 1, "matern", 0.3, 0.1)
+    noise = extra_noise * (swing > np.quantile(swing, 2 / 3)) * generator.normal(size=swing.shape)
+    season = np.cos(np.arange(MONTHS) * np.pi / 6)
+    log_hec = 2.7 + 0.08 * (series(generator, points) + swing * (link + season) + noise)
+    ids = pd.Index([f"a{number:05}" for number in range(len(points))], name="area_id")
+    months = pd.period_range("2010-01", periods=MONTHS, freq="M", name="month").astype(str)
+    usage = pd.DataFrame(10**log_hec, ids, months).stack().rename("hec").reset_index()
+    places = gpd.GeoDataFrame(index=ids, geometry=gpd.points_from_xy(*points.T / 2), crs=4326)
+    tests = assess_fields(find_zones(read_usage(usage), places, 3, method=method), seed=run)
+    verdicts = [not zone.gaussian for zone in tests.zones.values() if zone.points]
+    return [np.mean(verdicts), tests.difference.p_value <= LEVEL]
+
+
+CITIES = {
+    "City: one Gaussian field, k-means": partial(zoned_rejections, "kmeans", 0, 0),
+    "City: one Gaussian field, level follows swing, k-means": partial(
+        zoned_rejections, "kmeans", 1, 0
+    ),
+    "City: one Gaussian field, level follows swing, spatial": partial(
+        zoned_rejections, "spatial", 1, 0
+    ),
+    "City: a noisier third, k-means": partial(zoned_rejections, "kmeans", 0, 1),
+}
+
+
 def print_shares(name, areas, outcomes):
     shares = np.mean(np.array(outcomes, float), axis=0)
     print_row(name, areas, *("" if np.isnan(share) else f"{share:.1%}" for share in shares))
@@ -143,11 +180,14 @@ def main():
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--only", default="", help="run the rows whose name contains this")
     options = parser.parse_args()
-    print_row("Field", "Areas", *TESTS, "verdict")
-    print_row(*["---"] * (len(TESTS) + 3))
-    for name, make in FIELDS.items():
-        if options.only in name:
-            outcomes = map_parallel(partial(rejections, make, options.areas), range(options.runs))
+    fields = {name: partial(rejections, make) for name, make in FIELDS.items()}
+    for rows, columns in [(fields, [*TESTS, "verdict"]), (CITIES, ["verdicts", "zones differ"])]:
+        if chosen := [name for name in rows if options.only in name]:
+            print()
+            print_row("Simulated", "Areas a zone", *columns)
+            print_row(*["---"] * (len(columns) + 2))
+        for name in chosen:
+            outcomes = map_parallel(partial(rows[name], options.areas), range(options.runs))
             print_shares(name, options.areas, outcomes)
 
 

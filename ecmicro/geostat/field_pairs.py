@@ -5,12 +5,13 @@ import pandas as pd
 
 from ecmicro.geometry.projection import great_circle_km
 
-# Enough to fix a histogram's shape and its quantiles to one part in a thousand of the tails.
+# Enough to draw a histogram, and a QQ plot out to three standard deviations.
 MOST_PAIRS = 20_000
 CELLS_AT_ONCE = 500_000
 FEWEST_SHARED_TIMES = 3
 
 _BINS = 200
+_FEWEST_POINTS = 20
 # Two modes count when the valley falls this far below the lower, and each holds enough pairs.
 _DEEPEST_VALLEY = 0.6
 _LEAST_MODE_SHARE = 0.1
@@ -48,7 +49,7 @@ def two_modes(distances: np.ndarray, points: int) -> tuple[float, float] | None:
     """
     from scipy.ndimage import gaussian_filter1d
 
-    if len(distances) < 2 or np.ptp(distances) == 0:
+    if points < _FEWEST_POINTS or np.ptp(distances) == 0:
         return None
     counts, edges = np.histogram(distances, _BINS, (0, distances.max()))
     bandwidth = 0.7 * distances.std() * points**-0.2 / edges[1]

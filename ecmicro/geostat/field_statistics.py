@@ -127,7 +127,7 @@ def _shape_outcome(skews: list[np.ndarray], tails: list[np.ndarray]) -> Outcome:
         "heavy-tailed" if tail > 0 else "flat-topped or in two groups": abs(tail),
     }
     seen = [look for look, strength in looks.items() if strength >= min(max(looks.values()), 3)]
-    figures = f"skewness {skews[0][0]:.1f}, excess kurtosis {-1 / tails[0][0] - 3:.1f}"
+    figures = f"skewness {skews[0][0]:z.1f}, excess kurtosis {-1 / tails[0][0] - 3:z.1f}"
     return Outcome(*_calibrate(measures), f"{' and '.join(seen)} (whitened {figures})")
 
 

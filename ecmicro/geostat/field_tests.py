@@ -47,16 +47,31 @@ class FieldAssessment:
         distance from the simulations. ``p_adjusted`` is Holm's, over these tests.
     verdict
         What the tests amount to, in plain words.
-    gaussian
-        Whether a stationary, isotropic Gaussian field survives the tests; None if untested.
     points
         How many points the tests used.
     """
 
     table: pd.DataFrame
     verdict: str
-    gaussian: bool | None
     points: int
+
+    @property
+    def rejections(self) -> set[str]:
+        """The tests that reject at 5%, after correction."""
+        return set(self.table.test[self.table.p_adjusted <= LEVEL])
+
+    @property
+    def gaussian(self) -> bool | None:
+        """Whether a stationary, isotropic Gaussian field survives every test; None if untested."""
+        return None if self.table.empty else self.rejections <= {"spatial_dependence"}
+
+    @property
+    def gaussian_map(self) -> bool:
+        """Whether the map was tested and survives, whatever its changes are."""
+        return bool(self.points) and self.rejections <= {
+            "spatial_dependence",
+            "normality_of_changes",
+        }
 
     def __repr__(self) -> str:
         if self.table.empty:
@@ -116,7 +131,7 @@ def assess_field(
     generator = np.random.default_rng(seed)
     field = _testable(whole, MOST_POINTS, generator)
     if isinstance(field, str):
-        return FieldAssessment(pd.DataFrame(columns=COLUMNS), field, None, 0)
+        return FieldAssessment(pd.DataFrame(columns=COLUMNS), field, 0)
     null = field.null()
     maps = draw_maps(null, field.replicates, SIMULATIONS, generator)
     levels = field.residuals[:, 0]
@@ -137,8 +152,7 @@ def assess_field(
     table["p_adjusted"] = statistics.holm(table.p_value.to_numpy())
     table["rejected"] = table.p_adjusted <= LEVEL
     found = dict(table.loc[table.rejected, ["test", "evidence"]].to_numpy())
-    gaussian = not found.keys() - {"spatial_dependence"}
-    return FieldAssessment(table[COLUMNS], _verdict(found), gaussian, len(field.points))
+    return FieldAssessment(table[COLUMNS], _verdict(found), len(field.points))
 
 
 def compare_covariances(
@@ -150,7 +164,7 @@ def compare_covariances(
     covariates: ArrayLike | None = None,
     seed: int = 0,
 ) -> Outcome | None:
-    """Test whether groups of points differ in variance, noise or range; their means may differ.
+    """Test whether groups of points differ in variance, noise or range; each has its own level.
 
     The groups must not have been chosen by looking at ``values``, unless through
     ``covariates``. Groups of under 30 points are left out, and the result is None if that
@@ -188,11 +202,11 @@ def _verdict(found: dict[str, str]) -> str:
     elif uneven:
         verdict = f"Gaussian in shape, but one covariance does not fit it: {uneven}."
     elif "normality_of_changes" in found:
-        verdict = "The map is consistent with a Gaussian random field, but not its changes."
+        verdict = "The map is consistent with a Gaussian random field."
     else:
         verdict = "Consistent with a Gaussian random field."
     if "normality_of_changes" in found:
-        verdict += f" Changes over time are {found['normality_of_changes']}."
+        verdict += f" Changes over time are not Gaussian: {found['normality_of_changes']}."
     if "spatial_dependence" not in found:
         verdict += " Neighbours are not clearly more alike than distant places."
     return verdict

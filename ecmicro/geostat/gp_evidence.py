@@ -7,6 +7,7 @@ curve's size against the noise, and the share of noise that falls with an observ
 Importing this module imports torch, which takes seconds, so it is imported on use.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -21,6 +22,8 @@ JITTER = 1e-8
 # Keeps the likelihood finite when the values lie exactly on a plane.
 LEAST_NOISE_VARIANCE = 1e-12
 ROWS_AT_ONCE = 20_000
+# Two fits at once could each restore the other's setting.
+_THREAD_SETTING = threading.Lock()
 
 
 class Shape(NamedTuple):
@@ -215,9 +218,10 @@ def _unpacked(packed: np.ndarray) -> Shape:
 @contextmanager
 def _one_thread() -> Iterator[None]:
     """The matrices are narrow, so more threads only wait for each other and reorder sums."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    with _THREAD_SETTING:
+        before = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
