@@ -39,7 +39,9 @@ def zone_layer(zones: pd.Series, title: str = "Zones") -> Layer:
 
 def confidence_layer(zoning: Zoning) -> Layer:
     """Colour areas by how sure their zone is: the darker, the more doubtful."""
-    classes = np.where(zoning.territory.has_data, np.digitize(zoning.confidence, [0.5, 0.7, 0.9]), -1)
+    classes = np.where(
+        zoning.territory.has_data, np.digitize(zoning.confidence, [0.5, 0.7, 0.9]), -1
+    )
     colours = ["#54278f", "#8c6bb1", "#c7b8de", "#f1eef6"]
     names = ["under 50%", "50 to 70%", "70 to 90%", "90% or more"]
     return _with_no_value("Confidence", classes, colours, names)
@@ -48,10 +50,14 @@ def confidence_layer(zoning: Zoning) -> Layer:
 def quantile_layer(values: pd.Series, title: str, colour_map: str) -> Layer:
     """Colour areas by a number, in classes of about equally many areas."""
     known = values.dropna()
-    edges = np.unique([float(f"{edge:.3g}") for edge in np.quantile(known, np.linspace(0, 1, CLASSES + 1))])
+    edges = np.unique(
+        [float(f"{edge:.3g}") for edge in np.quantile(known, np.linspace(0, 1, CLASSES + 1))]
+    )
     edges = edges if len(edges) > 1 else edges.repeat(2)
     classes = np.where(values.notna(), np.digitize(values, edges[1:-1]), -1)
-    colours = [to_hex(c) for c in mpl.colormaps[colour_map](np.linspace(0.08, 0.92, len(edges) - 1))]
+    colours = [
+        to_hex(c) for c in mpl.colormaps[colour_map](np.linspace(0.08, 0.92, len(edges) - 1))
+    ]
     names = [f"{low:,.10g} to {high:,.10g}" for low, high in pairwise(edges)]
     return _with_no_value(title, classes, colours, names)
 
@@ -59,4 +65,6 @@ def quantile_layer(values: pd.Series, title: str, colour_map: str) -> Layer:
 def _with_no_value(title: str, classes: np.ndarray, colours: list[str], names: list[str]) -> Layer:
     if (classes >= 0).all():
         return Layer(title, classes, colours, names)
-    return Layer(title, np.where(classes < 0, len(names), classes), [*colours, NO_VALUE], [*names, "no data"])
+    return Layer(
+        title, np.where(classes < 0, len(names), classes), [*colours, NO_VALUE], [*names, "no data"]
+    )

@@ -3,96 +3,16 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from ecmicro.errors import InputError
 from ecmicro.io.files import PathLike, decode
+from ecmicro.study.parts.base import Names, Part
+from ecmicro.study.parts.zones import Areas, Attributes, Climate, Models, Usage, Zones
 
 FORMAT = 1
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _as_text(value: object) -> object:
-    """Let a year, a date or an EPSG code stand without quotes."""
-    return value if value is None or isinstance(value, list | dict) else str(value)
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-Names = Annotated[list[str], BeforeValidator(_as_list)]
-Text = Annotated[str | None, BeforeValidator(_as_text)]
-Keyword = Annotated[str, BeforeValidator(_lower)]
-
-
-class Part(BaseModel):
-    """A table of the study file. Its keys are the parameters of the function that it feeds."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    def options(self, *without: str) -> dict[str, Any]:
-        """Return the keys that are set, to pass on as keyword arguments."""
-        return self.model_dump(exclude=set(without), exclude_none=True)
-
-
-class Usage(Part):
-    files: Names
-    columns: dict[str, str] = {}
-    customer_class: Names = []
-    id_pattern: str | None = None
-    unit: str | None = None
-    sheet: Names = []
-    decimal: str | None = None
-    first_month: Text = None
-    last_month: Text = None
-
-
-class Areas(Part):
-    file: str
-    columns: dict[str, str] = {}
-    id_pattern: str | None = None
-    crs: Text = None
-    layer: str | None = None
-
-
-class Attributes(Part):
-    file: str
-    columns: dict[str, str] = {}
-    id_pattern: str | None = None
-    sheet: str | None = None
-    decimal: str | None = None
-
-
-class Zones(Part):
-    count: Annotated[int | Literal["auto"] | None, BeforeValidator(_lower)] = None
-    method: Keyword | None = None
-    max_pieces: int | None = None
-    min_areas: int | None = Field(None, ge=1)
-    min_households: float | None = Field(None, ge=0)
-    compactness: float | None = None
-    weighted: bool | None = None
-    normalise: Keyword | None = None
-    variables: Names | None = None
-    variable_share: float | None = None
-    neighbours: str | None = None
-    existing: str | None = None
-    snap_to: str | None = None
-    compare: str | None = None
-
-
-class Climate(Part):
-    stations: str | None = None
-    columns: Names = []
-
-
-class Models(Part):
-    covariates: Names | None = None
 
 
 class Study(Part):
