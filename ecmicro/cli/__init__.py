@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ecmicro import __version__
-from ecmicro.cli import panel, study, zones
+from ecmicro.cli import krige, panel, study, zones
 from ecmicro.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(study.init)
 app.command()(study.run)
 app.command()(panel.panel)
 app.command()(zones.zones)
+app.command()(krige.krige)
 
 
 def _show_version(wanted: bool) -> None:

@@ -45,19 +45,17 @@ def discretise(polygon: BaseGeometry, sites: np.ndarray, nodes: int | None) -> n
     return points if len(points) else shapely.get_coordinates(polygon.representative_point())
 
 
-def krige_block(
+def krige_jointly(
     predictor: Predictor, nodes: np.ndarray, covariates: np.ndarray
-) -> tuple[float, float]:
-    """Return the kriged mean over ``nodes`` and its error variance, in which noise has no part."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the field's kriged value at each node, and the covariance matrix of the errors."""
     sites, covariance = predictor.sites, predictor.covariance
     near = np.concatenate([near for groups in predictor.groups(nodes) for _, near in groups])
     # Sites run from coarse to fine, so the first of them still cover a large polygon evenly.
     near = np.unique(near)[:_MOST_SITES]
-    cross = covariance.between(nodes, sites.points[near]).mean(axis=0, keepdims=True)
+    cross = covariance.between(nodes, sites.points[near])
     design = sites.trend.design(nodes, np.tile(covariates, (len(nodes), 1)))
-    design = design.mean(axis=0, keepdims=True)
-    kriged, explained, unmatched = predictor.solve(
-        near, cross, design, predictor.residuals[:, None]
-    )
-    variance = covariance.between(nodes).mean() - explained + predictor.trend_variance(unmatched)
-    return (design @ predictor.coefficients + kriged).item(), max(variance.item(), 0)
+    kriged, weights, unmatched = predictor.solve(near, cross, design, predictor.residuals[:, None])
+    errors = covariance.between(nodes) - weights.T @ weights
+    errors += unmatched @ predictor.coefficient_covariance @ unmatched.T
+    return design @ predictor.coefficients + kriged[:, 0], errors

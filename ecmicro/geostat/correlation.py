@@ -70,7 +70,7 @@ def look_up(tables: np.ndarray, which: int, squared: float) -> tuple[float, floa
     leading = np.float64(squared).view(np.int64) >> _PIECE_SHIFT
     past = squared - np.int64(leading << _PIECE_SHIFT).view(np.float64)
     # An unsigned index spares the test for negative ones.
-    piece = np.uint64(min(max(leading - _FIRST_PIECE, 0), _PIECES - 1))
+    piece = numba.uint64(min(max(leading - _FIRST_PIECE, 0), _PIECES - 1))
     linear, square, cube = tables[which, piece, 1], tables[which, piece, 2], tables[which, piece, 3]
     value = tables[which, piece, 0] + past * (linear + past * (square + past * cube))
     return value, linear + past * (2 * square + 3 * past * cube)

@@ -31,7 +31,7 @@ class _Sums(NamedTuple):
     ``gram`` is the sites' columns, weighted by the inverse covariance, times themselves.
     """
 
-    count: float
+    observations: float
     log_determinant: float
     gram: np.ndarray
     log_determinant_rates: np.ndarray
@@ -69,7 +69,7 @@ def likelihood(
     trend_covariance = np.linalg.inv(trend_gram)
     residual = np.append(-trend_covariance @ sums.gram[:-1, -1], 1)
     deviance = (
-        (sums.count - len(trend_gram)) * np.log(2 * np.pi)
+        (sums.observations - len(trend_gram)) * np.log(2 * np.pi)
         + sums.log_determinant
         + np.linalg.slogdet(trend_gram)[1]
         + residual @ sums.gram @ residual

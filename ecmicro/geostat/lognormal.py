@@ -33,3 +33,18 @@ def from_log10(predicted: pd.DataFrame) -> pd.DataFrame:
             "median": np.exp(centre),
         }
     )
+
+
+def log10_of_average(
+    mean: np.ndarray, covariance: np.ndarray, noise: np.ndarray
+) -> tuple[float, float]:
+    """Return the mean and variance of log10 of the average of ``10**value`` over normal values.
+
+    The average is taken as lognormal with its true first two moments (Fenton's approximation).
+    Independent ``noise`` raises the average but, averaging out, adds nothing to its variance.
+    """
+    ln10 = np.log(10)
+    expected = np.exp(ln10 * mean + ln10**2 * (covariance.diagonal() + noise) / 2)
+    shares = expected / expected.sum()
+    variance = np.log1p(shares @ np.expm1(ln10**2 * covariance) @ shares)
+    return (np.log(expected.mean()) - variance / 2) / ln10, variance / ln10**2

@@ -15,7 +15,7 @@ from ecmicro.geostat.classical import krige_classically
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.local_variance import LocalVariance
 from ecmicro.geostat.locations import Layout, index_of
-from ecmicro.geostat.lognormal import normal_table
+from ecmicro.geostat.lognormal import log10_of_average, normal_table
 from ecmicro.geostat.predictor import Predictor
 from ecmicro.geostat.simulation import Seed, require_draws, simulate_field
 from ecmicro.geostat.variogram import COMPASS, Variogram, bin_pairs
@@ -99,7 +99,9 @@ class KrigingModel:
             sd[some] = np.sqrt(variance * self._variance_factors(points[some], variance))
         return normal_table(mean, sd, index_of(targets))
 
-    def predict_blocks(self, polygons: Any, nodes: int | None = None) -> pd.DataFrame:
+    def predict_blocks(
+        self, polygons: Any, *, nodes: int | None = None, log10: bool = False
+    ) -> pd.DataFrame:
         """Return ``mean, sd, lower, upper`` of the field's average over each polygon.
 
         The nugget averages away, so it is not part of ``sd``.
@@ -110,24 +112,28 @@ class KrigingModel:
             A GeoDataFrame with any covariates, each taken as constant within its polygon.
         nodes
             About how many points stand for a polygon; by default 144, and more for large ones.
+        log10
+            Say so if the values are log10 of a quantity whose average is wanted. The result is
+            then the log of that average, ready for `from_log10`, and not the average log.
         """
-        from ecmicro.geostat.blocks import discretise, krige_block
+        from ecmicro.geostat.blocks import discretise, krige_jointly
 
         centres, covariates = self.layout.read(polygons)
         shapes = self.layout.shapes(polygons)
 
         def average(row: int) -> tuple[float, float]:
             points = discretise(shapes[row], self.predictor.sites.points, nodes)
-            mean, variance = krige_block(self.predictor, points, covariates[row])
-            factors = self._variance_factors(
-                points, np.full(len(points), variance + self.covariance.noise())
-            )
-            return mean, np.sqrt(variance * factors.mean())
+            mean, errors = krige_jointly(self.predictor, points, covariates[row])
+            factors = self._variance_factors(points, errors.diagonal() + self.covariance.noise())
+            errors *= np.sqrt(np.outer(factors, factors))
+            if log10:
+                return log10_of_average(mean, errors, factors * self.covariance.nugget)
+            return mean.mean(), errors.mean()
 
         moments = np.full((len(shapes), 2), np.nan)
         complete = _complete(centres, covariates)
         moments[complete] = np.reshape(map_parallel(average, complete), (-1, 2))
-        return normal_table(moments[:, 0], moments[:, 1], index_of(polygons))
+        return normal_table(moments[:, 0], np.sqrt(moments[:, 1].clip(0)), index_of(polygons))
 
     def simulate(self, targets: Any, draws: int = 1, *, seed: Seed = 0) -> pd.DataFrame:
         """Return new observations at the targets, drawn given the data; one column a draw.

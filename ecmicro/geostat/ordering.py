@@ -49,7 +49,7 @@ def earlier_neighbours(points: np.ndarray, count: int) -> np.ndarray:
         tree = KDTree(points[:end], balanced_tree=False)
         pending, asked = np.arange(start, end), count * 3 // 2
         while len(pending):
-            asked = max(min(asked, end), count)
+            asked = max(min(asked, end), count, 2)
             workers = core_count() if len(pending) > 500 else 1
             found = tree.query(points[pending], asked, workers=workers)[1]
             earlier = found < pending[:, None]

@@ -76,8 +76,9 @@ class Predictor:
 
         Returns
         -------
-        The simple kriging of each column of ``residuals``, the variance that it explains, and the
-        part of the targets' ``design`` that it leaves to the trend's estimate.
+        The simple kriging of each column of ``residuals``; a column for each target whose inner
+        products are the covariance that this explains; and the part of the targets' ``design``
+        that it leaves to the trend's estimate.
         """
         sides = np.vstack([cross, self.sites.design[near].T, residuals[near].T]).T
         if self._whitening is None:
@@ -88,12 +89,7 @@ class Predictor:
             white = self._whitening @ sides
         weights, terms = white[:, : len(cross)], design.shape[1]
         kriged = weights.T @ white[:, len(cross) :]
-        explained = np.einsum("ij,ij->j", weights, weights)
-        return kriged[:, terms:], explained, design - kriged[:, :terms]
-
-    def trend_variance(self, unmatched: np.ndarray) -> np.ndarray:
-        """Return the error variance that estimating the trend adds, from `solve`'s last result."""
-        return ((unmatched @ self.coefficient_covariance) * unmatched).sum(axis=1)
+        return kriged[:, terms:], weights, design - kriged[:, :terms]
 
     def krige(
         self, targets: np.ndarray, design: np.ndarray, residuals: np.ndarray
@@ -108,8 +104,9 @@ class Predictor:
         def fill(group: tuple[np.ndarray, np.ndarray]) -> None:
             some, near = group
             cross = self.covariance.between(targets[some], self.sites.points[near])
-            kriged[some], explained, unmatched = self.solve(near, cross, design[some], residuals)
-            variance[some] = field_variance - explained + self.trend_variance(unmatched)
+            kriged[some], weights, unmatched = self.solve(near, cross, design[some], residuals)
+            from_trend = ((unmatched @ self.coefficient_covariance) * unmatched).sum(axis=1)
+            variance[some] = field_variance - np.einsum("ij,ij->j", weights, weights) + from_trend
 
         for groups in self.groups(targets):
             map_parallel(fill, groups)

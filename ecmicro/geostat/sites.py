@@ -162,7 +162,9 @@ def _gather(
     source = source[np.lexsort(table[source].T[::-1])]
     differs = np.vstack([np.ones(table.shape[1], bool), np.diff(table[source], axis=0) != 0])
     place_of = np.cumsum(differs[:, :2].any(axis=1)) - 1
-    fresh = differs.any(axis=1)
+    # Equal values among differing ones at a place are chance; a place with nothing else is a copy.
+    varied = np.bincount(place_of, differs.any(axis=1)) > 1
+    fresh = differs[:, :2].any(axis=1) | varied[place_of]
     rows, place = table[source[fresh]], place_of[fresh]
     counts = np.bincount(place)
     starts = np.cumsum(counts) - counts

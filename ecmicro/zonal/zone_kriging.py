@@ -125,7 +125,11 @@ class ZoneKriging:
 
     def _fit(self, table: np.ndarray, values: np.ndarray) -> KrigingModel:
         return fit_kriging(
-            table, values, covariance=self.covariance, drift=self.drift, anisotropic=self.anisotropic
+            table,
+            values,
+            covariance=self.covariance,
+            drift=self.drift,
+            anisotropic=self.anisotropic,
         )
 
     def _with_levels(self, table: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -138,7 +142,7 @@ def _labels(zones: ArrayLike, points: Any) -> np.ndarray:
     """Return a zone label for each point; a Series is joined on its index."""
     index = index_of(points)
     if isinstance(zones, pd.Series) and index is not None and not zones.index.equals(index):
-        zones = zones.reindex(index)
+        zones = zones.astype(object).reindex(index)
     if np.shape(zones) != (len(points),):
         raise InputError(f"There are {len(points):,} points but {np.size(zones):,} zone labels.")
     return np.asarray(zones, object)
