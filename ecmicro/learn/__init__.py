@@ -1,1 +1,1 @@
-"""Splitters and scores that every model is judged with."""
+"""Regressors, and the splitters, scores, tuning and explanations that every study shares."""

@@ -1,5 +1,7 @@
 """How good predictions were, judged against values that the model did not see."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -14,8 +16,58 @@ def rmse(observed: ArrayLike, mean: ArrayLike) -> float:
     >>> rmse([1, 5], [2, 4])
     1.0
     """
+    return mse(observed, mean) ** 0.5
+
+
+def mse(observed: ArrayLike, mean: ArrayLike) -> float:
+    """Return the mean squared error, in the square of the values' unit."""
     observed, mean = _paired(observed, mean)
-    return float(np.sqrt(np.mean((observed - mean) ** 2)))
+    return float(np.mean((observed - mean) ** 2))
+
+
+def mae(observed: ArrayLike, mean: ArrayLike) -> float:
+    """Return the mean absolute error, in the unit of the values."""
+    observed, mean = _paired(observed, mean)
+    return float(np.mean(np.abs(observed - mean)))
+
+
+def median_ae(observed: ArrayLike, mean: ArrayLike) -> float:
+    """Return the median absolute error, in the unit of the values."""
+    observed, mean = _paired(observed, mean)
+    return float(np.median(np.abs(observed - mean)))
+
+
+def mape(observed: ArrayLike, mean: ArrayLike) -> float:
+    """Return the mean absolute error in percent of each value; NaN if a value is zero.
+
+    >>> mape([100, 200], [110, 200])
+    5.0
+    """
+    observed, mean = _paired(observed, mean)
+    return float(100 * np.mean(np.abs((observed - mean) / observed))) if observed.all() else np.nan
+
+
+def r2(observed: ArrayLike, mean: ArrayLike) -> float:
+    """Return R², which is also the Nash-Sutcliffe efficiency; NaN if the values do not vary."""
+    observed, mean = _paired(observed, mean)
+    return 1 - mse(observed, mean) / float(np.var(observed)) if np.ptp(observed) else np.nan
+
+
+SCORES: dict[str, Callable[[ArrayLike, ArrayLike], float]] = {
+    score.__name__: score for score in (r2, mse, rmse, mae, median_ae, mape)
+}
+
+
+def point_scores(observed: ArrayLike, mean: ArrayLike) -> dict[str, float]:
+    """Return every score in `SCORES`."""
+    return {name: score(observed, mean) for name, score in SCORES.items()}
+
+
+def loss_named(score: str) -> Callable[[ArrayLike, ArrayLike], float]:
+    """Return a score as a function for which lower is better: R² changes its sign."""
+    if score not in SCORES:
+        raise InputError(f"{score!r} is not a score. The scores are {', '.join(SCORES)}.")
+    return (lambda observed, mean: -r2(observed, mean)) if score == "r2" else SCORES[score]
 
 
 def crps(observed: ArrayLike, mean: ArrayLike, sd: ArrayLike) -> float:

@@ -1,0 +1,126 @@
+"""Comparing models on the same held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ecmicro.errors import InputError
+from ecmicro.learn.fitting import Progress, Trials, run_fits
+from ecmicro.learn.regressors import Model, labelled, make_regressor
+from ecmicro.learn.scores import SCORES, loss_named, point_scores
+from ecmicro.learn.splitters import Split
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """How each model did on rows that it did not see.
+
+    Attributes
+    ----------
+    runs
+        ``model, repeat, rank`` and every score, over all the rows that the repeat held out.
+    predictions
+        Each model's mean held-out prediction, on the features' index; NaN if never held out.
+    score
+        The score that ranks the models.
+    """
+
+    runs: pd.DataFrame
+    predictions: pd.DataFrame
+    score: str
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each model's mean scores and mean rank over the repeats, the best first."""
+        means = self.runs.groupby("model", sort=False)[[*SCORES, "rank"]].mean()
+        return means.sort_values(self.score, ascending=self.score != "r2", kind="stable")
+
+    @property
+    def best(self) -> str:
+        """The label of the model with the best mean score."""
+        return self.table.index[0]
+
+    def plot(self) -> Figure:
+        """Draw each model's error and rank."""
+        from ecmicro.plots.learning import plot_comparison
+
+        return plot_comparison(self)
+
+    def __repr__(self) -> str:
+        return self.table.to_string(float_format="{:.4g}".format)
+
+
+def compare_models(
+    models: Sequence[Model] | Mapping[str, Model],
+    features: ArrayLike,
+    target: ArrayLike,
+    *repeats: Sequence[Split],
+    score: str = "mse",
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Cross-validate several models on the same splits.
+
+    Parameters
+    ----------
+    models
+        Names in `REGRESSORS` or scikit-learn estimators; a mapping gives them labels.
+    repeats
+        One list of splits for each repeat. Repeat ``r`` seeds its models with ``seed + r``.
+    """
+    by_label, trials, loss = labelled(models), Trials(features, target), loss_named(score)
+    if not by_label or not repeats or not all(any(len(s[1]) for s in each) for each in repeats):
+        raise InputError("A comparison needs at least one model, and splits that hold rows out.")
+    repeats = tuple([Split(*s) for s in splits if len(s[1])] for splits in repeats)
+    is_random = {label: _is_random(make_regressor(model)) for label, model in by_label.items()}
+
+    def job(label: str, repeat: int, split: Split) -> tuple[str, int, bytes, bytes]:
+        """Identify a fit, so that one which recurs in another repeat is made once."""
+        return label, seed + repeat * is_random[label], split.train.tobytes(), split.test.tobytes()
+
+    fits = {
+        job(label, repeat, split): split
+        for repeat, splits in enumerate(repeats)
+        for split in splits
+        for label in by_label
+    }
+    outcomes = run_fits(
+        lambda fit: trials.predict_held_out(by_label[fit[0]], fits[fit], fit[1]), [*fits], progress
+    )
+    predicted = dict(zip(fits, outcomes, strict=True))
+    size, runs = len(trials.target), []
+    totals, times = {label: np.zeros(size) for label in by_label}, np.zeros(size)
+    for repeat, splits in enumerate(repeats):
+        rows = np.concatenate([split.test for split in splits])
+        times += np.bincount(rows, minlength=size)
+        for label in by_label:
+            mean = np.concatenate([predicted[job(label, repeat, split)] for split in splits])
+            totals[label] += np.bincount(rows, mean, size)
+            scores = point_scores(trials.target[rows], mean)
+            runs.append(
+                {
+                    "model": label,
+                    "repeat": repeat,
+                    **scores,
+                    "rank": loss(trials.target[rows], mean),
+                }
+            )
+    table = pd.DataFrame(runs)
+    table["rank"] = table.groupby("repeat")["rank"].rank()
+    index = features.index if isinstance(features, pd.DataFrame) else None
+    return Comparison(
+        table, pd.DataFrame(totals, index).div(np.where(times, times, np.nan), axis=0), score
+    )
+
+
+def _is_random(estimator: Any) -> bool:
+    return any(name.endswith("random_state") for name in estimator.get_params())

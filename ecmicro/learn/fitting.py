@@ -1,0 +1,67 @@
+"""Many fits of one table, shared among the cores."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from ecmicro.errors import InputError
+from ecmicro.learn.regressors import Model, make_regressor
+from ecmicro.learn.splitters import Split
+from ecmicro.parallel import map_parallel
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+# Called with the number of fits done and the number in all.
+Progress = Callable[[int, int], None]
+
+
+class Trials:
+    """A table of features and its target, to fit models to parts of."""
+
+    def __init__(self, features: ArrayLike, target: ArrayLike) -> None:
+        self.features = features if isinstance(features, pd.DataFrame) else np.asarray(features)
+        self.target = np.asarray(target, float)
+        if self.features.ndim != 2 or self.target.shape != (len(self.features),):
+            raise InputError(
+                "Models need a table of features and one target for each of its rows, but the "
+                f"shapes are {self.features.shape} and {self.target.shape}."
+            )
+        if not np.isfinite(self.target).all():
+            raise InputError("Some targets are missing. Drop those rows before fitting.")
+        self._array = np.asarray(self.features)
+
+    def predict_held_out(self, model: Model, split: Split, seed: int, **params: Any) -> np.ndarray:
+        """Fit a fresh model to the split's training rows, and predict its test rows."""
+        # A user's pipeline may pick columns by name; the table's models are quicker without names.
+        table = self._array if isinstance(model, str) else self.features
+        train, test = (table.take(rows, axis=0) for rows in split)
+        estimator = make_regressor(model, seed, **params)
+        try:
+            return np.ravel(estimator.fit(train, self.target[split[0]]).predict(test))
+        except ValueError as error:
+            label = model if isinstance(model, str) else type(model).__name__
+            reason = str(error).strip().partition("\n")[0]
+            raise InputError(f"{label} cannot be fitted to these data: {reason}") from error
+
+
+def run_fits(
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], progress: Progress | None = None
+) -> list[Outcome]:
+    """Return ``work(job)`` for every job, in order, using all cores."""
+    done = count(1)
+
+    def counted(job: Job) -> Outcome:
+        outcome = work(job)
+        if progress:
+            progress(next(done), len(jobs))
+        return outcome
+
+    # A fit that stops short is judged like any other, by its held-out error.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return map_parallel(counted, jobs)

@@ -1,0 +1,57 @@
+"""Figures of model comparisons and of tuning."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ecmicro.learn.regressors import title_of
+from ecmicro.plots.style import ACCENT, MUTED, new_figure, styled
+
+if TYPE_CHECKING:
+    from ecmicro.learn.comparison import Comparison
+    from ecmicro.learn.tuning import Tuning
+
+
+def draw_ranking(axes: Axes, errors: pd.Series, ranks: pd.Series, label: str) -> None:
+    """Draw a bar for each model, the first on top, with its mean rank beside it."""
+    colours = [ACCENT] + ["#b8c4ce"] * (len(errors) - 1)
+    bars = axes.barh([title_of(model) for model in errors.index], errors, 0.65, color=colours)
+    axes.bar_label(bars, [f"rank {rank:.1f}" for rank in ranks], padding=3, color=MUTED, size=8.5)
+    axes.invert_yaxis()
+    axes.margins(x=0.25)
+    axes.tick_params(axis="y", length=0)
+    axes.set_xlabel(label)
+
+
+@styled
+def plot_comparison(comparison: Comparison) -> Figure:
+    """Draw each model's mean held-out score and rank."""
+    table = comparison.table
+    figure = new_figure(height=1 + 0.3 * len(table))
+    label = f"Held-out {comparison.score}"
+    draw_ranking(figure.subplots(), table[comparison.score], table["rank"], label)
+    return figure
+
+
+@styled
+def plot_tuning(tuning: Tuning) -> Figure:
+    """Draw the candidates' scores against each parameter. Grey ones left the race early."""
+    trials = tuning.trials
+    names = [*trials.columns.drop(["folds", "score"])] or ["folds"]
+    rows = -(-len(names) // 3)
+    figure = new_figure(height=2.4 * rows)
+    colours = trials.folds.eq(trials.folds.max()).map({True: ACCENT, False: "#b8c4ce"})
+    for position, name in enumerate(names):
+        axes = figure.add_subplot(rows, min(len(names), 3), position + 1)
+        values = trials[name].dropna()
+        numeric = pd.api.types.is_numeric_dtype(values)
+        shown = values if numeric else values.map(str)
+        axes.scatter(shown, trials.score[values.index], 14, colours[values.index])
+        if numeric and values.max() > 50 * values.min() > 0:
+            axes.set_xscale("log")
+        axes.set(xlabel=name, ylabel="" if position % 3 else f"Held-out {tuning.score}")
+    return figure
