@@ -1,0 +1,5 @@
+"""The forecast command."""
+
+
+def forecast() -> None:
+    raise NotImplementedError

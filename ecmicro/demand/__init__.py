@@ -1,0 +1,1 @@
+"""Demand against weather: forecasts, and the impact of climate."""
