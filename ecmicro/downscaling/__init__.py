@@ -1,0 +1,1 @@
+"""From reanalyses and climate models down to stations and zones."""
