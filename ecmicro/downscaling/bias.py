@@ -103,6 +103,8 @@ def fit_adjustment(
     if method not in METHODS:
         raise InputError(f"{method!r} is not a bias adjustment. Use {' or '.join(METHODS)}.")
     seen, run = shared_years(_frame(observed), _frame(simulated), source)
+    if (seen.index.freqstr == "D") != (run.index.freqstr == "D"):
+        raise InputError(f"{source} and the observations must both be daily, or both monthly.")
     shape = None
     if method == "quantile":
         ours, theirs = _quantiles(seen, quantity), _quantiles(run, quantity)
@@ -157,8 +159,6 @@ def shared_years(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return both for the run's places, each blanked in the months that the other lacks."""
     observed = observed.iloc[:, _positions(simulated.columns, observed.columns)]
-    if (observed.index.freqstr == "D") != (simulated.index.freqstr == "D"):
-        raise InputError(f"{source} and the observations must both be daily, or both monthly.")
     ours, theirs = (f.notna().groupby(f.index.asfreq("M")).any() for f in (observed, simulated))
     both = ours & theirs.reindex(ours.index, fill_value=False)
     shared, wanted = (each.groupby(each.index.month).sum() for each in (both, ours))
