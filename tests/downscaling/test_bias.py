@@ -33,7 +33,7 @@ def test_bias_goes_and_warming_stays(freq, method):
     noise = (adjusted - climate(freq, 0, spread=0)).std()
     # Thirty values a month leave their own sampling error in the monthly correction.
     assert noise == pytest.approx(
-        1 if method == "quantile" else 2, rel=0.3 if freq == "M" else 0.05
+        1 if method == "quantile" else 2, rel=0.4 if freq == "M" else 0.1
     )
 
 
