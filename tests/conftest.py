@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import ecmicro as ec
+from ecmicro.cli import main
+
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -15,3 +18,38 @@ def real_data():
     if not folder:
         pytest.skip("ECMICRO_REAL_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def small_city():
+    return ec.simulate_city(240, months=48, seed=1)
+
+
+@pytest.fixture(scope="session")
+def small_zoning(small_city):
+    return ec.find_zones(ec.read_usage(small_city.usage), small_city.areas, 4)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text or bytes to a file in the test's folder, and return its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the ecmicro command, and return its exit status and all that it printed."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return ending.value.code, printed.out + printed.err
+
+    return run

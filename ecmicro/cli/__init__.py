@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ecmicro import __version__
-from ecmicro.cli import krige, panel, study, zones
+from ecmicro.cli import daily, downscale, forecast, impact, krige, panel, project, study, zones
 from ecmicro.errors import InputError
 
 app = typer.Typer(
@@ -22,6 +22,11 @@ app.command()(study.run)
 app.command()(panel.panel)
 app.command()(zones.zones)
 app.command()(krige.krige)
+app.command()(forecast.forecast)
+app.command()(impact.impact)
+app.command()(daily.daily)
+app.command()(downscale.downscale)
+app.command()(project.project)
 
 
 def _show_version(wanted: bool) -> None:

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyogrio
-import pyproj
 import shapely
 
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geometry.projection import WGS84, require_degrees
 from ecmicro.io import columns as names
+from ecmicro.io.area_shapes import with_sound_shapes
 from ecmicro.io.attributes import attribute_columns
 from ecmicro.io.files import TABLE_SUFFIXES, PathLike, require_modest_if_zip
 from ecmicro.io.ids import id_column, match_ids, read_ids, respelled_finding, unmatched_error
@@ -25,7 +24,6 @@ from ecmicro.limits import MOST_AREAS, require_at_most
 
 PLACE_ROLES = ("area_id", "lon", "lat", "x", "y", "geometry")
 WKT = (r"geometry|geom|thegeom|wkt|shape",)
-SOUTHERNMOST_TOWN = -56.0
 
 
 def read_areas(
@@ -61,9 +59,7 @@ def read_areas(
     facts = {name: column for name, column in chosen.items() if name not in PLACE_ROLES}
     attributes = attribute_columns(table, facts, [id_name, *used, "area_id", "geometry"])
     areas = gpd.GeoDataFrame(attributes.set_axis(ids), geometry=shapes.values)
-    areas = _located(_with_id_and_shape(areas, table), table, crs)
-    areas = _one_row_per_id(_repaired(areas, table), table)
-    return with_findings(areas, table.findings)
+    return with_findings(with_sound_shapes(areas, table, crs), table.findings)
 
 
 def read_shapes(path: PathLike) -> gpd.GeoDataFrame:
@@ -237,73 +233,3 @@ def _shapes_in_table(
         f"{table.source}: there are no shapes, and no columns for lon and lat or x and y. "
         + names.list_columns(table)
     )
-
-
-def _with_id_and_shape(areas: gpd.GeoDataFrame, table: Table) -> gpd.GeoDataFrame:
-    shapeless = ~np.isfinite(areas.bounds.to_numpy()).all(axis=1)
-    unusable = shapeless | (areas.index == "")
-    if unusable.all():
-        raise InputError(f"{table.source}: no row has both an id and a location.")
-    table.findings += finding_if_any(
-        "area_without_id_or_shape",
-        [f"{table.source}, row {number}" for number in table.frame.index[unusable]],
-        "Rows of the area file lack an id or a location.",
-        "They were left out.",
-    )
-    return areas[~unusable]
-
-
-def _located(areas: gpd.GeoDataFrame, table: Table, crs: str | None) -> gpd.GeoDataFrame:
-    """Give the areas a coordinate system, and refuse coordinates that cannot be in it."""
-    if crs is not None:
-        try:
-            areas = areas.set_crs(crs, allow_override=True)
-        except pyproj.exceptions.CRSError:
-            raise InputError(f"{crs!r} is not a coordinate system such as EPSG:3310.") from None
-    if areas.crs is None or areas.crs.is_engineering:
-        areas = areas.set_crs(WGS84, allow_override=True)
-    west, south, east, north = areas.total_bounds
-    if areas.crs.is_geographic:
-        require_degrees([west, east], [south, north], table.source)
-        if north < SOUTHERNMOST_TOWN:
-            raise InputError(
-                f"{table.source}: the areas lie in Antarctica, so longitude and latitude look "
-                "swapped. Exchange the two."
-            )
-    elif not np.isfinite(
-        gpd.points_from_xy([west, east], [south, north], crs=areas.crs).to_crs(WGS84).x
-    ).any():
-        raise InputError(f"{table.source}: the coordinates lie outside {areas.crs.name}.")
-    return areas
-
-
-def _repaired(areas: gpd.GeoDataFrame, table: Table) -> gpd.GeoDataFrame:
-    shapes = shapely.force_2d(areas.geometry.to_numpy())
-    invalid = ~shapely.is_valid(shapes)
-    mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
-    broken = shapes[invalid | mixed]
-    mended = shapely.make_valid(broken, method="structure", keep_collapsed=False)
-    # A buffer of nothing keeps the polygons among stray lines and points.
-    mended = shapely.buffer(mended, 0)
-    shapes[invalid | mixed] = np.where(shapely.is_empty(mended), shapely.centroid(broken), mended)
-    table.findings += finding_if_any(
-        "invalid_polygon",
-        areas.index[invalid],
-        "Polygons cross themselves or are otherwise invalid.",
-        "They were repaired.",
-    )
-    return areas.set_geometry(gpd.GeoSeries(shapes, areas.index, crs=areas.crs))
-
-
-def _one_row_per_id(areas: gpd.GeoDataFrame, table: Table) -> gpd.GeoDataFrame:
-    repeated = areas.index.duplicated(keep=False)
-    if not repeated.any():
-        return areas
-    joined = areas[repeated].dissolve("area_id")
-    table.findings += finding_if_any(
-        "area_in_parts",
-        joined.index,
-        "Areas have several rows in the area file.",
-        "Their shapes were joined, with the attributes of the first row.",
-    )
-    return pd.concat([areas[~repeated], joined]).loc[areas.index.unique()]

@@ -9,7 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -121,7 +121,7 @@ def _parse(name: str, text: str, separator: str, width: int) -> pd.DataFrame:
             cells.pop()
         if len(cells) > width + MOST_EXTRA_CELLS:
             raise overfull_row(name, number)
-    odd_rows = pd.DataFrame(list(ragged.values()), list(ragged), dtype=str)
+    odd_rows = pd.DataFrame(dict(enumerate(zip_longest(*ragged.values()))), list(ragged), dtype=str)
     return pd.concat([grid, odd_rows]).sort_index()
 
 

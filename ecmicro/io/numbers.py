@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 # What files hold in place of a number: blanks, spreadsheet errors, agencies' withholding marks.
 MISSING = (
-    r"(?i)|[-–—.*?x]+|n\.?/?a\.?|n/?d|nan|null|none|nil|missing|no data|not available|[+-]?inf(inity)?"
+    r"(?i)|[-–—.*?x]+|n\.?/?a\.?|n/?d|nan|null|none|nil|missing|no data|not available"
+    r"|[+-]?inf(inity)?"
     r"|#[a-z/0!?]+|#+|\(?[dnswx]\)?|nm|suppressed|withheld|redacted|masked|confidential"
     r"|<\s*\d+"
 )

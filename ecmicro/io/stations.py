@@ -36,7 +36,8 @@ def _climate(table: Table, summer: Sequence[int]) -> tuple[pd.DataFrame, dict[st
     rows = pd.DataFrame({role: table.numbers(column) for role, column in found.items() if column})
     if not {"lon", "lat"} < set(rows):
         raise NotThisTable(
-            f"{table.source}: stations need lon, lat, and tmean_c or elevation_m. {list_columns(table)}"
+            f"{table.source}: stations need lon, lat, and tmean_c or elevation_m. "
+            f"{list_columns(table)}"
         )
     require_degrees(rows.lon, rows.lat, table.source)
     if "temperature" in rows and (month := find_column(table, "month", MONTH)):

@@ -132,7 +132,8 @@ class Table:
         raise self.cell_error(
             column,
             cells[marked].iloc[0],
-            "could have a decimal point or a decimal comma. State which: --decimal . or --decimal ,",
+            "could have a decimal point or a decimal comma. State which: --decimal . "
+            "or --decimal ,",
         )
 
     def _table_marks(self) -> set[str]:

@@ -221,7 +221,8 @@ def _require_one_row_per_cell(table: Table, columns: UsageColumns, rows: pd.Data
     cause = f" They differ in {quote_some(differing)}." if differing else ""
     raise InputError(
         f"{table.source}: {conflicts:,} rows repeat an area and month with other values, such as "
-        f"{area!r} in {pd.Period(ordinal=month, freq='M')}.{cause} Total them by area and month, or "
+        f"{area!r} in {pd.Period(ordinal=month, freq='M')}.{cause} Total them by area "
+        "and month, or "
         "name the column that splits them with --column class=NAME and choose with --class."
     )
 

@@ -40,7 +40,8 @@ def plot_regression(regression: Regression) -> Figure:
             else {"color": colours[zone]}
         )
         lines += axes.plot(ends, heights, linewidth=2, **look)  # type: ignore[arg-type]
-        names.append(f"{'All areas' if zone == ALL else zone_name(zone)[:24]}: {slopes[name]:.2g}")
+        label = "All areas" if zone == ALL else zone_name(zone)[:24]
+        names.append(f"{label}: {slopes[name]:#.2g}")
     label_log_axis(axes.yaxis, f"Mean {regression.zoning.panel.unit} per household a month")
     if name.startswith("log_"):
         label_log_axis(axes.xaxis, name.removeprefix("log_").capitalize())

@@ -36,7 +36,8 @@ class _Areas(MacroElement):
     """Draws the areas once and recolours them for each layer, so their shapes are stored once."""
 
     _template = Template(
-        "{% macro header(this, kwargs) %}<title>Zones</title><style>{{ this.css }}</style>{% endmacro %}"
+        "{% macro header(this, kwargs) %}<title>Zones</title>"
+        "<style>{{ this.css }}</style>{% endmacro %}"
         '{% macro html(this, kwargs) %}<p class="offline">This map needs a connection, to load '
         "Leaflet. The report shows the zones without one.</p>{% endmacro %}"
         "{% macro script(this, kwargs) %}{{ this.code }}\n"

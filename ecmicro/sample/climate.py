@@ -47,6 +47,6 @@ def draw_weather(months: pd.PeriodIndex, rng: np.random.Generator) -> Weather:
 
 
 def degrees_above(tmean_c: np.ndarray, balance_c: float | np.ndarray) -> np.ndarray:
-    """Return the mean daily excess over a balance point, for days scattered about a monthly mean."""
+    """Return the mean excess over a balance point of days scattered about a monthly mean."""
     z = (tmean_c - balance_c) / DAILY_SD_C
     return DAILY_SD_C * (z * special.ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))

@@ -31,19 +31,22 @@ compare = "official_zone"
 
 [climate]
 stations = "weather.csv"
+
+[weather]
+files = ["weather.csv"]
 """
 
 README = """\
 # Simulated data
 
 Every figure in this folder is simulated. The city is invented and is drawn in the open Pacific.
-`ecmicro sample FOLDER --size {size} --seed {seed}` writes it, and `ecmicro run study.toml --out results`
-studies it.
+`ecmicro sample FOLDER --size {size} --seed {seed}` writes it, and
+`ecmicro run study.toml --out results` studies it.
 
 | File | Holds | Defects put there on purpose |
 |---|---|---|
-| `usage.csv` | kWh and households by area and month | Suppressed cells, gaps, gross errors, negative use |
-| `areas.gpkg` | Polygons, elevation, districts, a crude official zoning and the planted `true_zone` | |
+| `usage.csv` | kWh and households by area, monthly | Suppressed cells, gaps, errors, net metering |
+| `areas.gpkg` | Polygons, elevation, districts, an official zoning, the planted `true_zone` | |
 | `income.csv` | Median household income | Leading zeros lost, a top-code, a missing value |
 | `weather.csv` | Monthly temperature and precipitation at stations | |
 """

@@ -10,6 +10,12 @@ from pydantic import BeforeValidator, Field, ValidationError
 from ecmicro.errors import InputError
 from ecmicro.io.files import PathLike, decode
 from ecmicro.study.parts.base import Names, Part
+from ecmicro.study.parts.daily import Daily
+from ecmicro.study.parts.downscaling import Downscaling
+from ecmicro.study.parts.forecast import Forecast, Weather
+from ecmicro.study.parts.impact import Impact
+from ecmicro.study.parts.kriging import Kriging
+from ecmicro.study.parts.projection import Projection
 from ecmicro.study.parts.zones import Areas, Attributes, Climate, Models, Usage, Zones
 
 FORMAT = 1
@@ -30,6 +36,13 @@ class Study(Part):
     zones: Zones = Zones()
     climate: Climate = Climate()
     models: Models = Models()
+    kriging: Kriging = Kriging()
+    weather: Weather = Weather()
+    forecast: Forecast = Forecast()
+    impact: Impact = Impact()
+    daily: Daily = Daily()
+    downscaling: Downscaling = Downscaling()
+    projection: Projection = Projection()
 
 
 def load_study(path: PathLike) -> Study:

@@ -13,11 +13,28 @@ from ecmicro.plots.webmap import zone_map
 from ecmicro.report.page import write_report
 from ecmicro.report.sections.data import data_section, skipped_section
 from ecmicro.study.description import Study, load_study
-from ecmicro.study.stages import regression, zones
+from ecmicro.study.stages import (
+    daily,
+    downscaling,
+    forecast,
+    impact,
+    projection,
+    regression,
+    zonal,
+    zones,
+)
 from ecmicro.study.workspace import Skipped, Stage, Workspace
 
 ZONING_STAGES = [*zones.STAGES, *regression.STAGES]
-STAGES = [*ZONING_STAGES]
+STAGES = [
+    *ZONING_STAGES,
+    *zonal.STAGES,
+    *forecast.STAGES,
+    *impact.STAGES,
+    *daily.STAGES,
+    *downscaling.STAGES,
+    *projection.STAGES,
+]
 SUMMARY_FILES = ("report.html", "map.html", "findings.csv")
 
 
@@ -100,6 +117,7 @@ def _present(work: Workspace, findings: list[Finding], skipped: Mapping[str, str
     work.sections.append(data_section(work.results["panel"], findings))
     if skipped:
         work.sections.append(skipped_section(skipped))
-    subtitle = f"Microclimate zones from the monthly use of {count_of(len(zoning.zones), 'area')}, {zoning.territory.period}"
+    areas = count_of(len(zoning.zones), "area")
+    subtitle = f"Microclimate zones from the monthly use of {areas}, {zoning.territory.period}"
     write_report(work.out / "report.html", title, subtitle, work.sections, "map.html")
     zone_map(zoning, work.map_layers, title).save(work.out / "map.html")

@@ -72,7 +72,7 @@ def compare_zones(zoning: Zoning, other: pd.Series | str) -> ZoneComparison:
         raise InputError(
             f"{other.name!r} has {len(their_labels):,} different values, so it is not a zoning."
         )
-    # The other zones never saw any of these years, so ours must not have seen those they are judged on.
+    # The other zones saw none of these years, so ours must not have seen the years of the test.
     judged_on, ours = (
         (holdout.later, holdout.earlier_zones) if holdout else (territory, zoning.codes)
     )

@@ -70,7 +70,10 @@ class ClimateEvidence:
         best = (following if len(following) else judged).sort_values("explained").iloc[-1]
         figure = f"{best.explained:.0%} of the variation in {best.variable}"
         if self.is_climatic:
-            return f"The zones are climatic: they explain {figure}, which played no part in drawing them."
+            return (
+                f"The zones are climatic: they explain {figure}, "
+                "which played no part in drawing them."
+            )
         return (
             f"The data does not show that the zones are climatic. At best they explain {figure}: "
             f"{best.verdict}."

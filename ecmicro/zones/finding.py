@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Literal
 
 import geopandas as gpd
@@ -67,7 +68,7 @@ def find_zones(
     neighbours
         A libpysal graph, or a table of pairs of ids, in place of the areas that touch.
     """
-    if isinstance(n_zones, str) and n_zones != "auto":
+    if n_zones != "auto" and not isinstance(n_zones, Integral):
         raise InputError(f"The number of zones is a whole number or 'auto', not {n_zones!r}.")
     settings = Settings(
         1 if n_zones == "auto" else n_zones,
@@ -112,6 +113,7 @@ def _cautions(territory: Territory) -> list[Finding]:
     ) + finding_if_any(
         "no_zones",
         [] if has_pattern(territory) else [territory.period],
-        "Areas do not resemble their neighbours in any lasting way, so there are no zones worth drawing.",
+        "Areas do not resemble their neighbours in any lasting way, so there are no zones "
+        "worth drawing.",
         "Any zones shown only divide noise.",
     )

@@ -49,7 +49,8 @@ class Settings:
             )
         if not (0 <= self.compactness < np.inf and 0 <= self.variable_share < 1 and self.seed >= 0):
             raise InputError(
-                "compactness and seed cannot be negative, and variable_share lies from 0 to under 1."
+                "compactness and seed cannot be negative, and variable_share lies from "
+                "0 to under 1."
             )
         only_for = {
             "max_pieces": ["spatial"],

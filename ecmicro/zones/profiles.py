@@ -131,7 +131,7 @@ def split_seasons(panel: Panel) -> Seasons:
     shared = _mean(values - drift - level - shape, axis=0)
     seen_years = np.isfinite(values).any(axis=2, keepdims=True)
     level = np.where(seen_years, level, _mean(np.where(seen_years, level, np.nan), axis=1))
-    season = _mean(np.where(np.isfinite(values).any(axis=0), shared, np.nan), axis=1)
+    season = _usual_year(np.where(np.isfinite(values).any(axis=0), shared, np.nan))
     baseline = drift + level + shared - season
     calendar = (panel.months[0].month - 1 + np.arange(12)) % 12 + 1
     order = np.argsort(calendar)
@@ -170,6 +170,14 @@ def _mean(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
     return np.sum(values, axis, where=seen, keepdims=True) / np.maximum(
         seen.sum(axis, keepdims=True), 1
     )
+
+
+def _usual_year(shared: np.ndarray) -> np.ndarray:
+    """Return the mean of the years, in which a part year's own level does not tilt its months."""
+    season = _mean(shared, axis=1)
+    for _ in range(20):
+        season = _mean(shared - _mean(shared - season, axis=2), axis=1)
+    return season
 
 
 def _drift(values: np.ndarray) -> np.ndarray:

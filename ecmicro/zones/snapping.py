@@ -41,7 +41,8 @@ class Snapping:
 
     def __repr__(self) -> str:
         return (
-            f"Snapping moved {self.moved.sum():,} of {len(self.moved):,} areas to another zone, and "
+            f"Snapping moved {self.moved.sum():,} of {len(self.moved):,} areas to "
+            "another zone, and "
             f"changed the fit from {self.fits[0]:.2f} to {self.fits[1]:.2f}."
         )
 
@@ -52,7 +53,7 @@ def snap_zones(zoning: Zoning, units: str | pd.Series | gpd.GeoDataFrame) -> Sna
     Parameters
     ----------
     units
-        A column of the areas, labels by ``area_id``, or polygons. Areas in no unit stay as they are.
+        A column of the areas, labels by ``area_id``, or polygons. Areas in no unit stay put.
     """
     territory = zoning.territory
     unit_of = _unit_codes(territory, units)

@@ -185,8 +185,9 @@ def _neighbours(
     named = pd.Index(np.unique(ends), dtype=str)
     matches = match_ids(named, all_ids)
     if len(matches) < len(named) / 2 or ends.shape[1] < 2 or ends.empty:
+        strangers = quote_some(named.difference(matches.index))
         raise InputError(
-            f"The neighbour graph must pair area ids, but it has {quote_some(named.difference(matches.index))} "
+            f"The neighbour graph must pair area ids, but it has {strangers} "
             f"where the areas have {quote_some(all_ids)}."
         )
     first, second = (areas.index.get_indexer(end.map(matches)) for _, end in ends.items())

@@ -16,7 +16,8 @@ def data_section(panel: Panel, findings: Sequence[Finding]) -> Section:
     published = (flags != FLAGS.index("missing")).sum()
     errors = int((flags == FLAGS.index("gross_error")).sum())
     conclusion = (
-        f"Of {published:,} published area-months, {(flags == 0).sum() / published:.1%} were usable; "
+        f"Of {published:,} published area-months, {(flags == 0).sum() / published:.1%} "
+        "were usable; "
         f"{count_of(errors, 'gross error')} and any withheld or non-positive values were set aside."
     )
     blocks: list[str | Picture | Listing] = [

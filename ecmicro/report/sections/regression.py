@@ -1,5 +1,6 @@
 """Use and income."""
 
+import numpy as np
 import pandas as pd
 
 from ecmicro.plots.layers import zone_name
@@ -45,9 +46,12 @@ def _conclusion(regression: Regression) -> str:
 
 def _slopes(ordinary: Regression, weighted: Regression | None, term: str) -> Listing:
     def interval(rows: pd.DataFrame) -> pd.Series:
-        return rows.lower.map("{:.2g}".format) + " to " + rows.upper.map("{:.2g}".format)
+        return rows.lower.map(figure.format) + " to " + rows.upper.map(figure.format)
 
     rows = ordinary.term(term)
+    # All rows share their decimals: two, or enough for two digits of the largest slope.
+    decimals = int(np.clip(1 - np.floor(np.log10(rows.estimate.abs().max() or 1)), 2, 12))
+    figure = f"{{:.{decimals}f}}"
     by_households = (weighted.term(term) if weighted else rows.iloc[:0]).reindex(rows.index)
     rows = rows.assign(
         label=["All areas" if zone == ALL else zone_name(zone) for zone in rows.index],
@@ -58,10 +62,10 @@ def _slopes(ordinary: Regression, weighted: Regression | None, term: str) -> Lis
     columns = {
         "label": ("Zone", "{}"),
         "n": ("Areas", "{:,}"),
-        "estimate": ("Slope", "{:.2g}"),
+        "estimate": ("Slope", figure),
         "interval": ("95% interval", "{:s}"),
         "r2": ("R²", "{:.2f}"),
-        "weighted": ("Slope, weighted by households", "{:.2g}"),
+        "weighted": ("Slope, weighted by households", figure),
         "weighted_interval": ("95% interval", "{:s}"),
     }
     colours = zone_colours(ordinary.zoning.labels)

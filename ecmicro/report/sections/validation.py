@@ -1,6 +1,7 @@
 """The zones against outside knowledge: an existing zoning, and measured climate."""
 
 from ecmicro.errors import count_of
+from ecmicro.plots.layers import zone_name
 from ecmicro.report.content import Listing, Picture, Section, Spelling, listing
 from ecmicro.zones.comparing import ZoneComparison
 from ecmicro.zones.evidence import ClimateEvidence
@@ -29,20 +30,27 @@ def comparison_section(comparison: ZoneComparison) -> Section:
         Picture(comparison.plot(), "The two zonings. Each map has its own colours."),
     ]
     crosstab = comparison.crosstab
+    crosstab = crosstab.rename(index=zone_name, columns=str).rename_axis(
+        index="New zone", columns="Existing zone"
+    )
     if len(crosstab.columns) > len(crosstab):
         crosstab = crosstab.T
     if len(crosstab.columns) <= MOST_CROSSTAB_COLUMNS:
-        headings = [f"{crosstab.columns.name} {label}" for label in crosstab.columns]
+        headings = [f"column {position}" for position in range(len(crosstab.columns))]
         cells = (
             crosstab.set_axis(headings, axis=1)
             .replace(0, float("nan"))
             .assign(label=crosstab.index)
         )
         columns: dict[str, tuple[str, Spelling]] = {"label": (str(crosstab.index.name), "{}")}
-        columns |= {heading: (heading, "{:,.0f}") for heading in headings}
-        blocks.append(
-            listing(cells, columns, f"{comparison.counted.capitalize()} in each pair of zones.")
+        columns |= {
+            key: (label, "{:,.0f}") for key, label in zip(headings, crosstab.columns, strict=True)
+        }
+        caption = (
+            f"{comparison.counted.capitalize()} by {str(crosstab.index.name).lower()} (rows) and "
+            f"{str(crosstab.columns.name).lower()} (columns)."
         )
+        blocks.append(listing(cells, columns, caption))
     return Section("Against the existing zones", [conclusion], blocks)
 
 

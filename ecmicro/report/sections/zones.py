@@ -28,13 +28,17 @@ def zones_section(zoning: Zoning, snapping: Snapping | None = None) -> Section:
     """Show the map, the annual cycles and the size of each zone."""
     how = "The zones were given, not drawn here."
     if zoning.settings:
-        how = f"Areas with like patterns were grouped by {METHODS[zoning.settings.method]}. Zones are numbered from the most winter-peaking to the most summer-peaking."
+        how = (
+            f"Areas with like patterns were grouped by {METHODS[zoning.settings.method]}. "
+            "Zones are numbered from the most winter-peaking to the most summer-peaking."
+        )
     blocks: list[str | Picture | Listing] = [
         Picture(
             plot_zone_map(zoning),
             "The zones. An area without usable bills has its neighbours' zone.",
         ),
-        "An area's seasonal pattern is its daily use per household in each calendar month, relative "
+        "An area's seasonal pattern is its daily use per household in each calendar "
+        "month, relative "
         f"to its own average. It shows when homes heat and cool, whatever their size. {how}",
     ]
     if snapping:
@@ -54,7 +58,8 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
     holdout, conclusions = zoning.holdout, []
     judged = (
         "The data cannot be split into two periods of a year or more with these zones in each, so "
-        f"the fit of {zoning.fit:.0%} is on the data that they were drawn from, which flatters them."
+        f"the fit of {zoning.fit:.0%} is on the data that they were drawn from, which "
+        "flatters them."
     )
     if holdout and zoning.settings:
         judged = (
@@ -67,7 +72,8 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
         if holdout.stability < STABLE and zoning.worth_drawing:
             conclusions.append(
                 "The boundaries are not stable: zones drawn on the earlier and on the later years "
-                f"agree at only {holdout.stability:.2f} out of 1. Another number of zones may hold better."
+                f"agree at only {holdout.stability:.2f} out of 1. Another number of zones may "
+                "hold better."
             )
     elif not zoning.settings:
         judged = f"The zones explain {zoning.fit:.0%} of the differences in seasonal pattern."
@@ -77,17 +83,23 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
         Picture(
             plot_confidence(zoning),
             "The share of resamples of the years in which an area keeps its zone. It is "
-            f"{SURE:.0%} or more for {sure:.0%} of the areas with data; the dark areas are in doubt.",
+            f"{SURE:.0%} or more for {sure:.0%} of the areas with data; the dark areas "
+            "are in doubt.",
         ),
     ]
     if zoning.curve:
         caption = (
-            f"Why {count_of(zoning.curve.chosen, 'zone')}: among the numbers that give stable zones, "
+            f"Why {count_of(zoning.curve.chosen, 'zone')}: among the numbers that give "
+            "stable zones, "
             f"each further zone must add {100 * PRICE_OF_A_ZONE:g} points of held-out fit."
         )
         blocks.append(Picture(zoning.curve.plot(), caption))
     if trade_off:
-        caption = "What more pieces would buy. Each point is a zoning of the earlier years, judged on the later."
+        caption = (
+            "What more pieces would buy. "
+            "Each point is a zoning of the earlier years, judged on the later, and drawn with "
+            "less effort than the zones above."
+        )
         blocks.append(Picture(trade_off.plot(), caption))
     return Section("How far the zones can be relied on", conclusions, blocks)
 
@@ -96,7 +108,8 @@ def _headlines(zoning: Zoning) -> list[str]:
     areas = count_of(len(zoning.zones), "area")
     if not zoning.worth_drawing:
         return [
-            f"The {areas} show no zones worth drawing: their seasonal patterns do not follow the map "
+            f"The {areas} show no zones worth drawing: their seasonal patterns do not "
+            "follow the map "
             "in any lasting way. Any zones below only divide noise."
         ]
     holdout = zoning.holdout if zoning.settings else None

@@ -82,7 +82,8 @@ def _judge(work: Workspace) -> None:
 def _compare(work: Workspace) -> None:
     if work.study.zones.compare is None:
         raise Skipped(
-            "Name a column or a table of existing zones as `compare` under [zones], or with --compare."
+            "Name a column or a table of existing zones as `compare` under [zones], or "
+            "with --compare."
         )
     comparison = compare_zones(work.zoning, _zones_in(work, work.study.zones.compare))
     work.results["comparison"] = comparison
@@ -95,7 +96,8 @@ def _test_climate(work: Workspace) -> None:
     climate = work.study.climate
     if not climate.stations and not climate.columns:
         raise Skipped(
-            "Give weather `stations`, or `columns` such as elevation, under [climate], or use --stations."
+            "Give weather `stations`, or `columns` such as elevation, under [climate], or "
+            "use --stations."
         )
     stations = work.input(climate.stations) if climate.stations else None
     evidence = climate_evidence(work.zoning, stations=stations, columns=climate.columns)

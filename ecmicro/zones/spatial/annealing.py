@@ -40,7 +40,7 @@ def anneal(
     """Improve ``zones`` in place with one sweep per temperature, and return their cost.
 
     The cost is the weighted squared distance of profiles from their zone's mean, plus the borders,
-    the pieces and any shortfall from the floors.
+    the pieces and any breach of the floors or the cap.
     """
     starts, neighbours, borders, profiles, amounts = chunks
     size = len(zones)
@@ -62,7 +62,7 @@ def anneal(
         # While all pieces are in use their price rises, so that a poor one makes way for a better.
         price = price * PRICE_STEP if pieces >= rules.most_pieces else price / PRICE_STEP
         price = min(max(price, rules.piece_cost), rules.shortfall_cost / 4)
-        if temperature == 0:
+        if temperature == 0 and pieces <= rules.most_pieces:
             price = rules.piece_cost
         for node in range(size):
             old, degree = zones[node], starts[node + 1] - starts[node]
@@ -145,7 +145,7 @@ def anneal(
             members[new] += 1
             pieces += more_pieces
 
-    cost = rules.piece_cost * pieces
+    cost = rules.piece_cost * pieces + rules.shortfall_cost * max(pieces - rules.most_pieces, 0)
     for zone in range(rules.n_zones):
         cost += _shortfall(rules, totals, zone, 0.0, 0.0)
     for node in range(size):

@@ -11,7 +11,7 @@ from ecmicro.geometry.neighbours import adjacency
 from ecmicro.parallel import map_parallel
 from ecmicro.zones.problem import Drawing, Problem
 from ecmicro.zones.spatial.annealing import Rules
-from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, ChunkMap
+from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, WEIGHT, ChunkMap
 from ecmicro.zones.spatial.search import improve, search
 
 RESAMPLES, QUICK_RESAMPLES = 48, 12
@@ -20,7 +20,10 @@ FULL_EFFORT_AREAS = 2_000
 ROUNDS, FINALISTS, FINAL_ROUNDS = 5, 4, 8
 
 # Costs are multiples of the misfit of a typical area, so they suit clean and noisy data alike.
-BORDER_COST, PIECE_COST, DISAGREEMENT_COST, LARGEST_PULL = 0.5, 1.0, 3.0, 25.0
+BORDER_COST, DISAGREEMENT_COST, LARGEST_PULL = 0.5, 3.0, 25.0
+# A piece must explain this share of all misfit, and at least so many areas' worth of it. A stated
+# cap says that small pieces are acceptable.
+PIECE_SHARE, SMALLEST_PIECE, SMALLEST_PIECE_UNDER_A_CAP = 0.005, 6.0, 1.0
 SMALLEST_ZONE_SHARE = 0.1
 NEGLIGIBLE = 1e-9
 
@@ -29,8 +32,9 @@ def draw_spatial(problem: Problem) -> Drawing:
     """Zone each resample of the years, then find the zoning that fits and agrees with them best."""
     seasons = problem.territory.seasons
     features = problem.with_variables(seasons.typical)
-    misfit = _typical_misfit(features[problem.territory.has_data], problem)
-    chunks = _chunk_map(problem, features, misfit)
+    chunks = _chunk_map(problem, features, _typical_misfit(problem, features, problem.weights))
+    # Measured again, so that the odd areas which now count for less do not inflate it.
+    misfit = _typical_misfit(problem, features, chunks.amounts[:, WEIGHT])
     rules = _rules(problem, chunks, misfit)
     large = len(features) > FULL_EFFORT_AREAS
     resamples = QUICK_RESAMPLES if problem.quick else RESAMPLES // (2 if large else 1)
@@ -58,17 +62,19 @@ def draw_spatial(problem: Problem) -> Drawing:
     return Drawing(np.where(informed[pieces], zones, -1), resampled)
 
 
-def _typical_misfit(features: np.ndarray, problem: Problem) -> float:
+def _typical_misfit(problem: Problem, features: np.ndarray, weights: np.ndarray) -> float:
     """Return the mean squared distance that k-means leaves, which no connected zoning beats."""
     rng = np.random.default_rng(problem.settings.seed)
-    sample = features[:: len(features) // 5_000 + 1]
+    rows = np.flatnonzero(problem.territory.has_data)
+    rows = rows[:: len(rows) // 5_000 + 1]
+    sample, weights = features[rows], weights[rows] + NEGLIGIBLE
     misfits = []
     for _ in range(4):
         # An empty cluster only makes this start a poor one.
         with warnings.catch_warnings(action="ignore"):
             count = min(problem.settings.n_zones, len(np.unique(sample, axis=0)))
             centres, labels = kmeans2(sample, count, minit="++", rng=rng)
-        misfits.append(np.square(sample - centres[labels]).sum(axis=1).mean())
+        misfits.append(np.average(np.square(sample - centres[labels]).sum(axis=1), weights=weights))
     return max(float(min(misfits)), 1e-4)
 
 
@@ -115,11 +121,12 @@ def _rules(problem: Problem, chunks: ChunkMap, misfit: float) -> Rules:
             )
     # On a finer map of the same land, misfit grows with the areas but borders with their root.
     fineness = max(1.0, areas / 1_000)
+    smallest_piece = SMALLEST_PIECE_UNDER_A_CAP if settings.max_pieces else SMALLEST_PIECE
     return Rules(
         n_zones=int(settings.n_zones),
         most_pieces=int(settings.piece_cap + problem.territory.neighbours.land_masses.max()),
         border_cost=float(settings.compactness * BORDER_COST * misfit * fineness**0.25),
-        piece_cost=float(PIECE_COST * misfit * fineness),
+        piece_cost=float(misfit * max(PIECE_SHARE * areas, smallest_piece)),
         min_areas=float(max(min_areas, 1)),
         min_households=float(settings.min_households or 0),
         shortfall_cost=float(areas * (1 + settings.compactness)),

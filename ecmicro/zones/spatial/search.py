@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from ecmicro.zones.measures import zone_means
 from ecmicro.zones.spatial.annealing import Rules, anneal
-from ecmicro.zones.spatial.chunks import AREAS, ChunkMap, contract, merge_similar
+from ecmicro.zones.spatial.chunks import AREAS, WEIGHT, ChunkMap, contract, merge_similar
 
 SWEEPS = 15
 MOST_SWEEPS = 120
@@ -42,17 +43,42 @@ def improve(
 ) -> tuple[np.ndarray, float]:
     """Return a zoning that costs no more than ``zones``, and its cost.
 
-    Each round cuts the zones into new chunks, so that whole lobes can change sides, split off or
-    merge in one move.
+    Each round cuts the zones into new chunks, so that whole lobes can change sides in one move.
+    Every other round also merges two zones and founds a new one.
     """
     zones = zones.copy()
     cost = anneal(chunks, zones, rules, np.zeros(COLD_SWEEPS), 0)
-    for _ in range(rounds):
+    for count in range(rounds):
         pyramid = _pyramid(chunks, zones, _fewest_nodes(rules), rules, rng)
-        trial, trial_cost = _descend(pyramid, pyramid.top_zones.copy(), rules, rng)
+        start = pyramid.top_zones.copy()
+        if count % 2 == 0 and count < rounds - 1:
+            _merge_and_split(pyramid.maps[-1], start, rules, rng)
+        trial, trial_cost = _descend(pyramid, start, rules, rng)
         if trial_cost < cost - 1e-9:
             zones, cost = trial, trial_cost
     return zones, cost
+
+
+def _merge_and_split(
+    chunks: ChunkMap, zones: np.ndarray, rules: Rules, rng: np.random.Generator
+) -> None:
+    """Merge two adjoining zones that are alike, and restart one of them where the fit is poor."""
+    weights = chunks.amounts[:, WEIGHT]
+    totals, means = np.bincount(zones, weights), zone_means(chunks.profiles, zones, weights)
+    here, there = zones.repeat(np.diff(chunks.starts)), zones[chunks.neighbours]
+    first, second = np.divmod(
+        np.unique((here * rules.n_zones + there)[here < there]), rules.n_zones
+    )
+    if not len(first):
+        return
+    loss = np.square(means[first] - means[second]).sum(axis=1) / (
+        1 / totals[first] + 1 / totals[second]
+    )
+    pair = np.argmin(loss * rng.lognormal(0, 0.7, len(loss)))
+    misfit = weights * np.square(chunks.profiles - means[zones]).sum(axis=1)
+    zones[zones == second[pair]] = first[pair]
+    misfit[np.bincount(zones)[zones] == 1] = -1
+    zones[np.argmax(misfit * rng.exponential(size=len(zones)))] = second[pair]
 
 
 def _fewest_nodes(rules: Rules) -> int:
