@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,8 +24,12 @@ FAR_KM, TOO_FAR_KM = 100, 400
 
 
 def zone_labels(zones: pd.Series) -> pd.Index:
-    """Return the distinct zones, with 10 after 9."""
-    return pd.Index(sorted(zones.unique(), key=lambda zone: str(zone).zfill(12)), name="zone")
+    """Return the distinct zones in alphabetical order, but with 10 after 9."""
+
+    def spelling(zone: object) -> str:
+        return re.sub(r"\d+", lambda number: number[0].zfill(12), str(zone)).casefold()
+
+    return pd.Index(sorted(zones.unique(), key=spelling), name="zone")
 
 
 def weather_by_zone(
@@ -66,7 +71,7 @@ def weather_by_zone(
         if not frames:
             findings += noticed
             _require_every_zone(weights, labels, weather)
-        frames.append(_weighted_mean(weights, values).set_axis(labels))
+        frames.append(weighted_mean(weights, values).set_axis(labels))
     tmean_c, precip_mm, daily_c = frames
     assert tmean_c is not None and precip_mm is not None
     return Weather(tmean_c, precip_mm.clip(lower=0), daily_c, "zone", None, tuple(findings))
@@ -154,7 +159,7 @@ def _require_every_zone(weights: sparse.csr_array, labels: pd.Index, weather: We
         )
 
 
-def _weighted_mean(weights: sparse.csr_array, values: pd.DataFrame) -> pd.DataFrame:
+def weighted_mean(weights: sparse.csr_array, values: pd.DataFrame) -> pd.DataFrame:
     """Average the places' normals and their departures apart, each over those that have one."""
     used = np.flatnonzero(weights.sum(axis=0))
     weights, values = weights[:, used], values.iloc[used]

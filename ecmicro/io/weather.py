@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ecmicro.errors import InputError, count_of
+from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.geometry.projection import centres_lonlat
 from ecmicro.io.columns import require_roles
@@ -107,6 +107,17 @@ class Weather:
         tmean_c, precip_mm = (f.reindex(columns=months) for f in (self.tmean_c, self.precip_mm))
         return replace(self, tmean_c=tmean_c, precip_mm=precip_mm)
 
+    def at(self, places: pd.Index) -> Weather:
+        """Return these places, in this order."""
+        if self.places.equals(places):
+            return self
+        if len(absent := places.difference(self.places)):
+            raise InputError(f"The weather lacks {self.keyed_by} {quote_some(absent)}.")
+        frames = {
+            name: getattr(self, name) for name in ("tmean_c", "precip_mm", "daily_c", "lonlat")
+        }
+        return replace(self, **{n: f.loc[places] for n, f in frames.items() if f is not None})
+
     def to_frame(self) -> pd.DataFrame:
         """Return one row for each place and month that has a temperature."""
         columns = {"tmean_c": self.tmean_c.stack(), "precip_mm": self.precip_mm.stack()}
@@ -182,10 +193,11 @@ def read_weather(
             parts += read_each(
                 each, lambda t: table_records(t, options), sheets=sheets, decimal=decimal
             )
-    return _combined(parts)
+    return combine_records(parts)
 
 
-def _combined(parts: list[Records]) -> Weather:
+def combine_records(parts: list[Records]) -> Weather:
+    """Join the records of several tables or files. Where they overlap, the later one wins."""
     kinds = {part.keyed_by: part.source for part in parts}
     if len(kinds) > 1:
         (first, one), (second, other) = list(kinds.items())[:2]

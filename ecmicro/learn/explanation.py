@@ -1,5 +1,6 @@
 """What a fitted model has learnt: partial dependence, ICE curves and permutation importance."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from ecmicro.learn.tree_models import AdaBoost, TreeModel
 from ecmicro.learn.trees import LEAF, Trees, mean_over_grid
 
 ROWS_PER_BATCH = 50_000
+MOST_CELLS_WALKED = 1_000_000
 NO_COLUMN = -2
 
 
@@ -40,28 +42,22 @@ def partial_dependence(
     _positions(features, [*grids])
     axes = [np.unique(np.asarray(values, float)) for values in grids.values()]
     index = pd.MultiIndex.from_product(axes, names=[*grids])
-    if len(axes) > 2 or (summed := _as_sum_of_trees(model)) is None:
-        means = mean_prediction_at(model, features, index.to_frame(index=False)).to_numpy()
-    else:
-        trees, baseline, precision = summed
-        rows, down, across = (
-            np.array(np.asarray(values, precision), float, order="C")
-            for values in [_as_fitted(model, features), *axes, [0]][:3]
-        )
-        positions = _positions(_as_fitted(model, features), [*grids])
-        first, second = [*positions, NO_COLUMN][:2]
-        means = baseline + mean_over_grid(trees, rows, first, second, down, across).ravel()
+    if (means := _walked(model, features, [*grids], axes)) is None:
+        means = _predicted_at(model, features, index.to_frame(index=False))
+    means = means.ravel()
     return pd.Series(means, index if len(axes) > 1 else index.get_level_values(0), name="mean")
 
 
 def mean_prediction_at(model: Any, features: pd.DataFrame, points: pd.DataFrame) -> pd.Series:
     """Return the partial dependence at any points, whose columns are among the features'."""
-    rows = features.to_numpy(float, copy=True)
-    rows[:, _positions(features, points.columns)] = 0
-    # Yearly columns leave only a few distinct rows to predict.
-    distinct, counts = np.unique(rows, axis=0, return_counts=True)
-    each = _predict_crossed(model, features, distinct, points)
-    return pd.Series(each @ counts / len(rows), points.index, name="mean")
+    _positions(features, points.columns)
+    axes, at = zip(
+        *(np.unique(v, return_inverse=True) for v in points.to_numpy(float).T), strict=True
+    )
+    small = math.prod(map(len, axes)) <= MOST_CELLS_WALKED
+    grid = _walked(model, features, points.columns, axes) if small else None
+    means = _predicted_at(model, features, points) if grid is None else grid[at]
+    return pd.Series(means, points.index, name="mean")
 
 
 def individual_curves(
@@ -120,6 +116,31 @@ def _positions(features: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
             f"Name some of the features, {quote_some(features, 12)}, not [{quote_some(columns)}]."
         )
     return positions
+
+
+def _walked(
+    model: Any, features: pd.DataFrame, columns: Sequence[str], axes: Sequence[np.ndarray]
+) -> np.ndarray | None:
+    """Return the partial dependence on a grid of one or two columns, if the model sums trees."""
+    if len(axes) > 2 or (summed := _as_sum_of_trees(model)) is None:
+        return None
+    trees, baseline, precision = summed
+    fitted = _as_fitted(model, features)
+    rows, down, across = (
+        np.array(np.asarray(values, precision), float, order="C")
+        for values in [fitted, *axes, [0]][:3]
+    )
+    first, second = [*_positions(fitted, columns), NO_COLUMN][:2]
+    means = baseline + mean_over_grid(trees, rows, first, second, down, across)
+    return means.reshape([len(axis) for axis in axes])
+
+
+def _predicted_at(model: Any, features: pd.DataFrame, points: pd.DataFrame) -> np.ndarray:
+    rows = features.to_numpy(float, copy=True)
+    rows[:, _positions(features, points.columns)] = 0
+    # Yearly columns leave only a few distinct rows to predict.
+    distinct, counts = np.unique(rows, axis=0, return_counts=True)
+    return _predict_crossed(model, features, distinct, points) @ counts / len(rows)
 
 
 def _as_fitted(model: Any, features: pd.DataFrame) -> pd.DataFrame:

@@ -126,6 +126,23 @@ REGRESSORS: dict[str, Regressor] = {
     "xgboost": Regressor(
         "XGBoost", "xgboost.XGBRegressor", _BOOSTING, {"n_jobs": 1}, None, extra="xgboost"
     ),
+    "mars": Regressor(
+        "MARS",
+        "ecmicro.learn.mars.Mars",
+        {
+            "max_degree": [1, 2, 3],
+            "max_terms": [21, 41, 61],
+            "penalty": [1, 2, 4],
+            "threshold": [1e-3, 1e-4],
+        },
+        scaling=None,
+    ),
+    "gam": Regressor(
+        "Additive model (GAM)",
+        "ecmicro.learn.gam.Gam",
+        {"n_splines": [8, 12, 20, 30, 45], "smoothing": [0.1, 0.3, 1, 3, 10]},
+        scaling=None,
+    ),
     "mlp": Regressor(
         "Neural network",
         "sklearn.neural_network.MLPRegressor",

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from ecmicro.errors import InputError, quote_some
+from ecmicro.plots.months import label_dates
 from ecmicro.plots.style import ACCENT, FEW_COLOURS, new_figure, styled
 
 if TYPE_CHECKING:
@@ -33,10 +33,7 @@ def plot_filling(filling: Filling, area_ids: list[str] | None = None) -> Figure:
         axes.plot(dates, filling.panel.hec.loc[area], ".-", color=ACCENT, ms=3, label="Published")
         axes.vlines(dates, filling.lower.loc[area], filling.upper.loc[area], colour, alpha=0.4)
         axes.plot(dates, estimates, "o", color=colour, ms=3, label="Estimate, with 95% interval")
-        axes.set_title(f"Area {area}")
-        axes.grid(axis="y")
-    locator = AutoDateLocator(minticks=2)
-    panels[-1].xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        label_dates(axes, f"Area {area}")
     figure.supylabel(f"{filling.panel.unit} per household", fontsize=9.5)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return figure

@@ -25,6 +25,17 @@ class Layer:
     names: list[str]
 
 
+@dataclass(frozen=True)
+class ImageLayer:
+    """A picture in Web Mercator, as a data URL, with its south-west and north-east ``lat, lon``."""
+
+    title: str
+    url: str
+    bounds: list[list[float]]
+    colours: list[str]
+    names: list[str]
+
+
 def zone_name(zone: object) -> str:
     """Call a numbered zone "Zone 3", and leave a name as it is."""
     return f"Zone {zone}" if str(zone).isdigit() else str(zone)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import base64
+import io
 from typing import TYPE_CHECKING
 
 import matplotlib as mpl
@@ -11,50 +12,33 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize, to_hex
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
 from ecmicro.io.raster import to_web_map
+from ecmicro.plots.layers import ImageLayer
 from ecmicro.plots.style import INK, new_figure, styled
 
 if TYPE_CHECKING:
     from ecmicro.zonal.surface import Surface
 
-_LOOKS = {"mean": ("Estimated use", "YlOrRd"), "sd": ("Uncertainty (one sd)", "PuBu")}
+_LOOKS = {"mean": ("Estimated use", "YlOrRd"), "sd": ("Uncertainty, one sd", "PuBu")}
+_LEGEND_STEPS = 6
 
 
-@dataclass(frozen=True, eq=False)
-class MapLayer:
-    """An image to lay over a web map, and its legend.
-
-    Attributes
-    ----------
-    image
-        RGBA bytes in Web Mercator, north first; clear outside the territory.
-    bounds
-        ``[[south, west], [north, east]]`` in degrees.
-    colours
-        Evenly spaced from ``low`` to ``high``, which are in ``unit``.
-    """
-
-    name: str
-    unit: str
-    image: np.ndarray
-    bounds: list[list[float]]
-    colours: list[str]
-    low: float
-    high: float
-
-
-def map_layers(surface: Surface) -> list[MapLayer]:
+def map_layers(surface: Surface) -> list[ImageLayer]:
     """Return the layers of the mean and of its standard deviation."""
     layers = []
     warped, bounds = to_web_map(surface.grid, np.array([surface.bands[band] for band in _LOOKS]))
     for values, (band, (name, palette)) in zip(warped, _LOOKS.items(), strict=True):
         low, high = _limits(surface.bands[band])
-        colour_of = mpl.colormaps[palette]
-        image = colour_of(Normalize(low, high)(values), bytes=True)
-        colours = [to_hex(tuple(colour)) for colour in colour_of(np.linspace(0, 1, 9))]
-        layers.append(MapLayer(name, surface.unit, image, bounds, colours, low, high))
+        colour_of, image = mpl.colormaps[palette], io.BytesIO()
+        imsave(image, colour_of(Normalize(low, high)(values), bytes=True), format="png")
+        url = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+        steps = np.linspace(0, 1, _LEGEND_STEPS)
+        colours = [to_hex(tuple(colour)) for colour in colour_of(steps)]
+        names = [f"{float(f'{low + step * (high - low):.3g}'):,g}" for step in steps]
+        layers.append(ImageLayer(f"{name} ({surface.unit})", url, bounds, colours, names))
     return layers
 
 

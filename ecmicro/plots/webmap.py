@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import resources
 
 import folium
@@ -12,24 +11,13 @@ import pandas as pd
 from branca.element import MacroElement
 from jinja2 import Template
 
-from ecmicro.plots.layers import Layer, confidence_layer, quantile_layer, zone_layer
+from ecmicro.plots.layers import ImageLayer, Layer, confidence_layer, quantile_layer, zone_layer
 from ecmicro.plots.shapes import outlines_of
 from ecmicro.zones.zoning import Zoning
 
 # Coordinates are stored as steps of this many degrees, about a metre.
 STEP = 1e-5
 MOST_SVG_AREAS = 3_000
-
-
-@dataclass(frozen=True)
-class ImageLayer:
-    """A picture in Web Mercator, as a data URL, with its south-west and north-east ``lat, lon``."""
-
-    title: str
-    url: str
-    bounds: list[list[float]]
-    colours: list[str]
-    names: list[str]
 
 
 class _Areas(MacroElement):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +33,9 @@ class Listing:
     swatches: Sequence[str | None] = ()
 
 
+Block = str | Picture | Listing
+
+
 @dataclass(frozen=True)
 class Section:
     """One part of the report.
@@ -47,15 +50,12 @@ class Section:
 
     title: str
     conclusions: Sequence[str] = ()
-    blocks: Sequence[str | Picture | Listing] = field(default_factory=list)
-
-
-Spelling = str | Callable[[Any], str]
+    blocks: Sequence[Block] = field(default_factory=list)
 
 
 def listing(
     frame: pd.DataFrame,
-    columns: Mapping[str, tuple[str, Spelling]],
+    columns: Mapping[str, tuple[str, Any]],
     caption: str,
     swatches: Sequence[str | None] = (),
 ) -> Listing:

@@ -14,7 +14,7 @@ from ecmicro.io.output import write_csv
 from ecmicro.study.description import Study
 
 if TYPE_CHECKING:
-    from ecmicro.plots.webmap import ImageLayer
+    from ecmicro.plots.layers import ImageLayer
     from ecmicro.report.content import Section
     from ecmicro.zones.zoning import Zoning
 

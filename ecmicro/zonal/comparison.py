@@ -106,7 +106,7 @@ class ModelComparison:
         return f"{self.conclusion}\n{shown.to_string(index=False, na_rep='')}"
 
 
-def compare_models(
+def compare_zone_models(
     zoning: Zoning, covariates: Sequence[str] | None = None, *, folds: int = 5, seed: int = 0
 ) -> ModelComparison:
     """Cross-validate linear regression, GP regression and kriging, with and without zones.

@@ -23,9 +23,10 @@ from ecmicro.zonal.footprint import lay_grid
 from ecmicro.zonal.zone_kriging import ZoneKriging
 
 if TYPE_CHECKING:
+    import folium
     from matplotlib.figure import Figure
 
-    from ecmicro.plots.surface import MapLayer
+    from ecmicro.zones.zoning import Zoning
 
 BANDS = ("mean", "sd", "lower", "upper")
 _LEAST_SHARE_WITH_INCOME = 0.5
@@ -87,11 +88,12 @@ class Surface:
 
         return plot_zone_variograms(self.kriging)
 
-    def map_layers(self) -> list[MapLayer]:
-        """Return the mean and its uncertainty as coloured images for a web map."""
+    def explore(self, zoning: Zoning) -> folium.Map:
+        """Return the zones' interactive map, with layers for the mean and its uncertainty."""
         from ecmicro.plots.surface import map_layers
+        from ecmicro.plots.webmap import zone_map
 
-        return map_layers(self)
+        return zone_map(zoning, map_layers(self))
 
 
 def krige_surface(

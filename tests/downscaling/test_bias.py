@@ -32,9 +32,7 @@ def test_bias_goes_and_warming_stays(freq, method):
     assert adjusted["2070":].mean() - adjusted["1991":"2020"].mean() == pytest.approx(3.16, rel=0.1)
     noise = (adjusted - climate(freq, 0, spread=0)).std()
     # Thirty values a month leave their own sampling error in the monthly correction.
-    assert noise == pytest.approx(
-        1 if method == "quantile" else 2, rel=0.4 if freq == "M" else 0.1
-    )
+    assert noise == pytest.approx(1 if method == "quantile" else 2, rel=0.4 if freq == "M" else 0.1)
 
 
 @pytest.mark.parametrize("wet_share", [0.95, 0.15])

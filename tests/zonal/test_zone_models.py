@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from ecmicro.errors import InputError
 from ecmicro.io.areas import read_areas
 from ecmicro.panel.reading import read_usage
-from ecmicro.zonal.comparison import compare_models
+from ecmicro.zonal.comparison import compare_zone_models
 from ecmicro.zonal.design import area_table
 from ecmicro.zonal.fields import assess_fields
 from ecmicro.zonal.gp import fit_curves
@@ -63,7 +63,7 @@ def zoning():
 
 @pytest.fixture(scope="module")
 def comparison(zoning):
-    return compare_models(zoning)
+    return compare_zone_models(zoning)
 
 
 class TestCurves:
@@ -145,7 +145,9 @@ class TestComparison:
         assert "GP regression" in drawn_text(comparison.plot())
 
     def test_zoning_gains_next_to_nothing_where_level_and_slope_are_the_same_everywhere(self):
-        table = compare_models(zoned(*town(90, step=0, slopes={1: 0.4, 2: 0.4})), folds=3).table
+        table = compare_zone_models(
+            zoned(*town(90, step=0, slopes={1: 0.4, 2: 0.4})), folds=3
+        ).table
         assert table.rmse_change_pct.abs().max() < 5
         assert set(table.query("model != 'kriging'").zoning.dropna()) == {"no clear change"}
 
@@ -164,7 +166,7 @@ class TestComparison:
 
         def first_fold(bills):
             zoning = find_zones(read_usage(bills), areas, 2, method=method)
-            predictions = compare_models(zoning, folds=3).predictions
+            predictions = compare_zone_models(zoning, folds=3).predictions
             return predictions.query("validation == 'random' and fold == 1")
 
         before = first_fold(bills)
@@ -178,16 +180,19 @@ class TestComparison:
     def test_floors_on_zones_shrink_with_the_training_areas(self):
         bills, areas = town(60)
         zoning = find_zones(read_usage(bills), areas.drop(columns="income"), 2, min_areas=27)
-        assert compare_models(zoning, folds=2).table.model.unique().tolist() == ["mean", "kriging"]
+        assert compare_zone_models(zoning, folds=2).table.model.unique().tolist() == [
+            "mean",
+            "kriging",
+        ]
 
     def test_one_zone_changes_nothing(self):
-        table = compare_models(zoned(*town(40), n_zones=1), folds=2).table.dropna()
+        table = compare_zone_models(zoned(*town(40), n_zones=1), folds=2).table.dropna()
         assert (table.rmse_change_pct == 0).all()
         assert set(table.zoning) == {"no clear change"}
 
     def test_too_few_areas_are_refused(self):
         with pytest.raises(InputError, match="needs 20 areas"):
-            compare_models(zoned(*town(15)))
+            compare_zone_models(zoned(*town(15)))
 
 
 def test_small_zones_odd_labels_and_gaps_are_all_carried_through():
@@ -205,13 +210,13 @@ def test_small_zones_odd_labels_and_gaps_are_all_carried_through():
     assert tests.table.query("zone == 'tiny'").test.tolist() == ["none"]
     assert tests.findings[0].examples == ("0020",)
     assert "Zone $a_b$" in drawn_text(tests.plot())
-    assert (compare_models(zoning, folds=2).table.n == 98).all()
+    assert (compare_zone_models(zoning, folds=2).table.n == 98).all()
 
 
 def test_row_order_does_not_matter():
     bills, areas = town(70)
     first, second = zoned(bills, areas), zoned(bills[::-1], areas.sample(frac=1, random_state=0))
-    for analyse in (fit_curves, assess_fields, lambda zoning: compare_models(zoning, folds=2)):
+    for analyse in (fit_curves, assess_fields, lambda zoning: compare_zone_models(zoning, folds=2)):
         pd.testing.assert_frame_equal(analyse(first).table, analyse(second).table)
 
 
@@ -222,6 +227,6 @@ def test_on_real_bills_income_raises_use_and_intervals_cover(real_data):
     )
     zoning = find_zones(panel, read_areas(real_data / "areas/california_zcta.gpkg"), 3)
     assert (fit_curves(zoning).summary.change_pct > 20).all()
-    table = compare_models(zoning).table
+    table = compare_zone_models(zoning).table
     assert table.coverage.between(0.85, 0.99).all()
     assert table.model[table.rmse.idxmin()] == "kriging"

@@ -7,7 +7,7 @@ import pandas as pd
 from ecmicro.errors import count_of
 from ecmicro.findings import Finding, findings_table
 from ecmicro.panel.panel import FLAGS, Panel
-from ecmicro.report.content import Listing, Picture, Section, listing
+from ecmicro.report.content import Block, Listing, Picture, Section, listing
 
 
 def data_section(panel: Panel, findings: Sequence[Finding]) -> Section:
@@ -20,7 +20,7 @@ def data_section(panel: Panel, findings: Sequence[Finding]) -> Section:
         "were usable; "
         f"{count_of(errors, 'gross error')} and any withheld or non-positive values were set aside."
     )
-    blocks: list[str | Picture | Listing] = [
+    blocks: list[Block] = [
         Picture(
             panel.plot(),
             f"Use per household in the {count_of(len(panel.area_ids), 'area')} of the usage data.",

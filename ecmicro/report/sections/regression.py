@@ -5,7 +5,7 @@ import pandas as pd
 
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
-from ecmicro.report.content import Listing, Picture, Section, listing, spell_p
+from ecmicro.report.content import Block, Listing, Picture, Section, listing, spell_p
 from ecmicro.zonal.regression import ALL, Regression
 
 
@@ -13,7 +13,7 @@ def regression_section(ordinary: Regression, weighted: Regression | None) -> Sec
     """Show the regression overall and in each zone."""
     name = ordinary.covariates[0]
     subject = name.removeprefix("log_")
-    blocks: list[str | Picture | Listing] = [
+    blocks: list[Block] = [
         f"Each area's mean log use per household is regressed on {', '.join(ordinary.covariates)}. "
         "The intervals allow for neighbouring areas being alike. The figures describe areas, not "
         "single households, and show association, not cause.",

@@ -2,7 +2,7 @@
 
 from ecmicro.errors import count_of
 from ecmicro.plots.layers import zone_name
-from ecmicro.report.content import Listing, Picture, Section, Spelling, listing
+from ecmicro.report.content import Block, Picture, Section, Spelling, listing
 from ecmicro.zones.comparing import ZoneComparison
 from ecmicro.zones.evidence import ClimateEvidence
 
@@ -24,7 +24,7 @@ def comparison_section(comparison: ZoneComparison) -> Section:
         if comparison.held_out
         else "There are too few years to hold any out, so the comparison flatters our zones."
     )
-    blocks: list[str | Picture | Listing] = [
+    blocks: list[Block] = [
         f"{conclusion} That is {comparison.moved:,.0f} {comparison.counted}, after each existing "
         f"zone is paired with the new zone that it overlaps most. {judged}",
         Picture(comparison.plot(), "The two zonings. Each map has its own colours."),
@@ -64,7 +64,7 @@ def evidence_section(evidence: ClimateEvidence) -> Section:
         "arbitrary": ("By arbitrary zones", "{:.0%}"),
         "verdict": ("Verdict", "{}"),
     }
-    blocks: list[str | Picture | Listing] = [
+    blocks: list[Block] = [
         "Zones drawn from bills could reflect wealth or housing as well as climate. They are "
         "therefore tested on other data, again after the part that income explains is taken out, "
         "and against arbitrary compact zones, since any of those explain part of a smooth field.",

@@ -8,7 +8,7 @@ from ecmicro.errors import count_of
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
 from ecmicro.plots.zones import plot_confidence, plot_cycles, plot_zone_map
-from ecmicro.report.content import Listing, Picture, Section, listing
+from ecmicro.report.content import Block, Listing, Picture, Section, listing
 from ecmicro.zones.choosing import PRICE_OF_A_ZONE, STABLE, PieceTradeOff
 from ecmicro.zones.snapping import Snapping
 from ecmicro.zones.zoning import Zoning
@@ -32,7 +32,7 @@ def zones_section(zoning: Zoning, snapping: Snapping | None = None) -> Section:
             f"Areas with like patterns were grouped by {METHODS[zoning.settings.method]}. "
             "Zones are numbered from the most winter-peaking to the most summer-peaking."
         )
-    blocks: list[str | Picture | Listing] = [
+    blocks: list[Block] = [
         Picture(
             plot_zone_map(zoning),
             "The zones. An area without usable bills has its neighbours' zone.",
@@ -78,7 +78,7 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
     elif not zoning.settings:
         judged = f"The zones explain {zoning.fit:.0%} of the differences in seasonal pattern."
     sure = (zoning.confidence[zoning.territory.has_data] >= SURE).mean()
-    blocks: list[str | Picture | Listing] = [
+    blocks: list[Block] = [
         judged,
         Picture(
             plot_confidence(zoning),

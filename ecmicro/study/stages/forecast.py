@@ -1,6 +1,9 @@
 """Weather by zone, and the forecast."""
 
+from contextlib import suppress
+
 from ecmicro.demand.weather_history import zone_history
+from ecmicro.errors import InputError
 from ecmicro.io.files import expand_paths
 from ecmicro.io.weather import Weather, read_weather
 from ecmicro.study.workspace import Skipped, Stage, Workspace
@@ -24,4 +27,44 @@ def _bring_weather(work: Workspace) -> None:
     work.write_table("zone_history.csv", work.results["zone_history"])
 
 
-STAGES = [Stage("weather", "Bringing weather to the zones", _bring_weather, ("zone_history.csv",))]
+def _forecast(work: Workspace) -> None:
+    from ecmicro.demand.fittable import TooShort
+    from ecmicro.demand.forecast import forecast_demand
+    from ecmicro.report.sections.forecast import forecast_sections
+
+    wanted = work.study.forecast
+    if "demand_history" not in work.results:
+        raise Skipped("The zones have no weather. Name its `files` under [weather].")
+    if wanted.normal_weather and wanted.scenario:
+        raise InputError("Under [forecast], choose one of `normal_weather` and `scenario`.")
+    future = "normal" if wanted.normal_weather else "actual"
+    try:
+        forecast = forecast_demand(
+            work.results["demand_history"],
+            wanted.months,
+            weather=_read(work, wanted.scenario) if wanted.scenario else future,
+            normal_years=wanted.normal_years,
+        )
+    except TooShort as error:
+        raise Skipped(str(error)) from None
+    work.results["forecast"] = forecast
+    work.findings += forecast.findings
+    work.write_table("forecast.csv", forecast.table)
+    work.write_table("forecast_by_area.csv", forecast.by_area())
+    work.write_table("normalised_history.csv", forecast.normalised())
+    work.write_table("weather_response.csv", forecast.response.to_frame())
+    backtest = None
+    with suppress(TooShort):
+        backtest = work.results["backtest"] = forecast.backtest()
+        work.write_table("backtest.csv", backtest.rows)
+    work.sections += forecast_sections(forecast, backtest)
+
+
+FORECAST_FILES = (
+    "forecast.csv", "forecast_by_area.csv", "normalised_history.csv", "weather_response.csv",
+    "backtest.csv",
+)  # fmt: skip
+STAGES = [
+    Stage("weather", "Bringing weather to the zones", _bring_weather, ("zone_history.csv",)),
+    Stage("forecast", "Forecasting demand", _forecast, FORECAST_FILES),
+]

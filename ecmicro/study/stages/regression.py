@@ -3,20 +3,13 @@
 from ecmicro.errors import InputError
 from ecmicro.report.sections.regression import regression_section
 from ecmicro.study.workspace import Skipped, Stage, Workspace
+from ecmicro.zonal.inputs import chosen_covariates
 from ecmicro.zonal.regression import regress
-
-
-def covariates_of(work: Workspace) -> list[str]:
-    """Return the covariates that the study names, or else log income if the areas have it."""
-    if work.study.models.covariates is not None:
-        return work.study.models.covariates
-    areas = work.zoning.territory.areas
-    return ["log_income"] if "income" in areas and areas.income.gt(0).any() else []
 
 
 def require_covariates(work: Workspace) -> list[str]:
     """Return the covariates, or skip the stage that needs them."""
-    if not (covariates := covariates_of(work)):
+    if not (covariates := chosen_covariates(work.zoning, work.study.models.covariates)):
         raise Skipped(
             "The areas have no income. Join a table of it under [[attributes]] or with "
             "--attributes, or name other `covariates` under [models]."

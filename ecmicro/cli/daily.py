@@ -1,0 +1,5 @@
+"""The daily command."""
+
+
+def daily() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""The downscale command."""
+
+
+def downscale() -> None:
+    raise NotImplementedError

@@ -1,0 +1,82 @@
+"""The impact command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ecmicro.cli import common, history
+from ecmicro.cli.common import option
+
+
+def impact(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Monthly use with temperature and precipitation.")
+    ],
+    target: Annotated[str, option("--target", "COL", "The column of use.")],
+    out: common.OutFolder,
+    by: history.By = None,
+    covariates: history.Covariates = None,
+    protocol: Annotated[
+        str,
+        option("--protocol", "NAME", "years (the default) holds out years; paper, random months."),
+    ] = "years",
+    models: history.Models = None,
+    repeats: Annotated[
+        int | None, option("--repeats", "N", "Of the cross-validation: 3, or 100 for paper.")
+    ] = None,
+    draws: Annotated[
+        int, option("--draws", "N", "Resamples behind the intervals: 50 by default, 0 for none.")
+    ] = 50,
+    cold_months: Annotated[
+        list[int] | None,
+        option("--cold-month", "N", "1 to 12; the four coldest by default. Repeatable."),
+    ] = None,
+    seed: common.Seed = 0,
+    per_household: history.PerHousehold = None,
+    columns: history.Columns = None,
+    unit: common.Unit = None,
+    temperature_unit: history.TemperatureUnit = None,
+    precipitation_unit: history.PrecipitationUnit = None,
+    sheet: history.Sheet = None,
+    decimal: common.Decimal = None,
+) -> None:
+    """Find how each calendar month's climate moves use.
+
+    \b
+    Example:
+      ecmicro impact states.csv --target kwh --by state --out impact
+    """
+    with common.progress("Reading the history") as step:
+        from ecmicro.demand.climate_history import read_history
+        from ecmicro.demand.impact import FILES
+        from ecmicro.demand.impact.estimating import climate_impact
+        from ecmicro.io.output import replacing_results
+        from ecmicro.report.sections.impact import impact_section
+
+        reading: dict[str, Any] = {
+            "by": by,
+            "covariates": covariates or None,
+            "per_household": per_household,
+            "columns": common.roles(columns),
+            "unit": unit,
+            "temperature_unit": temperature_unit,
+            "precipitation_unit": precipitation_unit,
+            "sheet": sheet,
+            "decimal": decimal,
+        }
+        method: dict[str, Any] = {
+            "protocol": protocol,
+            "models": models,
+            "repeats": repeats,
+            "draws": draws,
+            "cold_months": cold_months,
+        }
+        record = {"seed": seed, "settings": {"target": target, **reading, **method}}
+        with replacing_results(out, (*history.SUMMARY_FILES, *FILES), [file], record) as fresh:
+            past = read_history(file, target, **reading)
+            result = climate_impact(past, seed=seed, progress=step, **method)
+            step("Writing the report")
+            section = impact_section(result)
+            history.write_results(fresh, result.tables(), section, repr(past), past.findings)
+    history.show_results(out, section, past.findings)

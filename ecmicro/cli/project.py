@@ -1,0 +1,5 @@
+"""The project command."""
+
+
+def project() -> None:
+    raise NotImplementedError

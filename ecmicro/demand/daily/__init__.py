@@ -1,0 +1,1 @@
+"""Daily demand from weather, the calendar and human activity."""

@@ -1,0 +1,138 @@
+"""The forecast of each zone and of its areas."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ecmicro.demand.area_shares import area_forecasts, recent_households
+from ecmicro.demand.backtest import Backtest, backtest
+from ecmicro.demand.model import DemandModel, fit_demand, zone_rows
+from ecmicro.demand.normals import NORMAL_YEARS
+from ecmicro.demand.response import WeatherResponse
+from ecmicro.demand.weather import weather_by_zone
+from ecmicro.demand.weather_history import ZoneHistory
+from ecmicro.errors import count_of
+from ecmicro.findings import Finding, finding_if_any
+from ecmicro.io.weather import Weather
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Past the months that were fitted by this much, the response is a guess.
+BEYOND_OBSERVED_C = 2.0
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Forecast:
+    """Use per household in the months after a history.
+
+    Attributes
+    ----------
+    table
+        ``zone, month, hec, lower, upper``; ``weather``, which is ``actual``, ``given`` or
+        ``normal``; and, where the usage has counts, the latest ``households`` and their ``usage``.
+    findings
+        Of the model and the forecast. Those of the inputs are in the history.
+    """
+
+    table: pd.DataFrame
+    model: DemandModel
+    history: ZoneHistory
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def response(self) -> WeatherResponse:
+        """The fitted response to weather."""
+        return self.model.response
+
+    @property
+    def households(self) -> pd.Series:
+        """Each zone's latest households, or without counts its number of areas."""
+        return _zone_households(self.history)
+
+    def by_area(self) -> pd.DataFrame:
+        """Return each area's forecast. Their use adds up to that of their zone."""
+        return _with_usage(area_forecasts(self.history, self.table), self.history)
+
+    def normalised(self) -> pd.DataFrame:
+        """Return ``zone, month, hec, normalised_hec``: the history, and it in normal weather."""
+        hec = self.model.hec
+        columns = {"hec": hec, "normalised_hec": self.model.normalised()}
+        return zone_rows(hec.index, hec.columns, columns).dropna(ignore_index=True)
+
+    def backtest(self, folds: int = 5) -> Backtest:
+        """Forecast each of the last years from the months before it, beside simpler methods."""
+        return backtest(self.model, self.history.weights, folds)
+
+    def plot(self) -> Figure:
+        """Draw each zone's recent use and its forecast."""
+        from ecmicro.plots.forecast import plot_forecast
+
+        return plot_forecast(self)
+
+    def __repr__(self) -> str:
+        months = self.table.month
+        counts = self.table.groupby("weather", sort=False).month.nunique()
+        kinds = ", ".join(f"{count_of(n, 'month')} in {kind} weather" for kind, n in counts.items())
+        zones = count_of(len(self.model.hec), "zone")
+        return f"Forecast of {zones} from {months.min()} to {months.max()}: {kinds}"
+
+
+def forecast_demand(
+    history: ZoneHistory,
+    months: int = 12,
+    *,
+    weather: Weather | str = "actual",
+    normal_years: int = NORMAL_YEARS,
+) -> Forecast:
+    """Forecast each zone's use per household, with 95% intervals.
+
+    Parameters
+    ----------
+    history
+        From `zone_history`.
+    weather
+        ``actual`` for the history's weather as far as it reaches, ``normal``, or any weather from
+        `read_weather`. Months that it lacks get normal weather.
+    normal_years
+        How many years, up to the end of the use, make normal weather.
+    """
+    model = fit_demand(history.hec, history.weather, normal_years=normal_years)
+    findings, future = list(model.findings), history.weather
+    if isinstance(weather, Weather):
+        households = history.panel.mean_households
+        weather = future = weather_by_zone(weather, history.zones, households, history.areas)
+        findings += [found for found in future.findings if found not in history.findings]
+    table = model.predict(months, weather)
+    table["households"] = table.zone.map(_zone_households(history))
+    findings += _beyond_observed(table, future, model.response)
+    return Forecast(_with_usage(table, history), model, history, tuple(findings))
+
+
+def _zone_households(history: ZoneHistory) -> pd.Series:
+    return recent_households(history).groupby(history.zones).sum().reindex(history.hec.index)
+
+
+def _with_usage(rows: pd.DataFrame, history: ZoneHistory) -> pd.DataFrame:
+    if history.households.isna().all(axis=None):
+        return rows.drop(columns="households")
+    return rows.assign(usage=rows.hec * rows.households)
+
+
+def _beyond_observed(
+    table: pd.DataFrame, weather: Weather, response: WeatherResponse
+) -> list[Finding]:
+    rows = table[table.weather != "normal"].merge(weather.to_frame(), on=["zone", "month"])
+    rows = rows.join(response.observed_c, on="zone")
+    far = rows[
+        rows.tmean_c.clip(rows.coldest, rows.warmest).sub(rows.tmean_c).abs() > BEYOND_OBSERVED_C
+    ]
+    return finding_if_any(
+        "weather_beyond_history",
+        [f"zone {row.zone}, {row.month}: {row.tmean_c:.1f} °C" for row in far.itertuples()],
+        f"Months of the forecast are over {BEYOND_OBSERVED_C:g} °C hotter or colder than any fitted.",
+        "The response was carried on in a straight line.",
+    )

@@ -1,0 +1,155 @@
+"""The climate impact of every zone in a history."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ecmicro.demand.climate_history import ClimateHistory
+from ecmicro.demand.impact import FILES
+from ecmicro.demand.impact.boxes import ClimateRegressor
+from ecmicro.demand.impact.choosing import Protocol
+from ecmicro.demand.impact.zone import ZoneImpact, coldest_months, monthly_impacts
+from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.learn.regressors import Model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DRAWS = 50
+FEWEST_DRAWS = 10
+SURFACE_POINTS_IN_FILES = 30
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClimateImpact:
+    """The impact of climate by zone. ``impact["Florida"]`` is one zone's `ZoneImpact`."""
+
+    zones: Mapping[str, ZoneImpact]
+    history: ClimateHistory
+    protocol: Protocol
+
+    def __getitem__(self, zone: object) -> ZoneImpact:
+        if str(zone) not in self.zones:
+            raise InputError(f"There is no zone {str(zone)!r} among {quote_some(self.zones, 12)}.")
+        return self.zones[str(zone)]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row for each zone and calendar month."""
+        return self._stacked(lambda each: each.months.reset_index())
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Each zone's shape, temperatures of zero impact, model and validation error."""
+        return self._stacked(lambda each: pd.DataFrame([each.summary])).set_index("zone")
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """Each regressor's mean cross-validated scores and mean rank, by zone."""
+        return self._stacked(lambda each: each.comparison.table.reset_index())
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return every result as a tidy table, by the name of its file."""
+        tables = [
+            self.table,
+            self.summary.reset_index(),
+            self.models,
+            self._stacked(lambda each: each.validation.reset_index()),
+            self._stacked(ZoneImpact.least_squares),
+            self._stacked(_correlations),
+            self._stacked(_dependence),
+            self._stacked(_surface),
+        ]
+        return {name: table for name, table in zip(FILES, tables, strict=True) if len(table)}
+
+    def plot(self) -> Figure:
+        """Draw the impact of each calendar month in each zone."""
+        from ecmicro.plots.impact import plot_months
+
+        return plot_months(list(self.zones.values()))
+
+    def __repr__(self) -> str:
+        shown = ["season", "shape", "zero_cold_c", "zero_warm_c", "model", "validation_mape"]
+        table = self.summary[shown].round(1).to_string(na_rep="–", max_rows=20)
+        return f"Climate impact in {count_of(len(self.zones), 'zone')}\n{table}"
+
+    def _stacked(self, rows_of: Callable[[ZoneImpact], pd.DataFrame]) -> pd.DataFrame:
+        parts = {zone: rows_of(each) for zone, each in self.zones.items()}
+        return pd.concat(parts, names=["zone"]).droplevel(1).reset_index()
+
+
+def climate_impact(
+    history: ClimateHistory,
+    *,
+    protocol: str = "years",
+    models: Sequence[Model] | Mapping[str, Model] | None = None,
+    repeats: int | None = None,
+    draws: int = DRAWS,
+    cold_months: Sequence[int] | None = None,
+    seed: int = 0,
+    progress: Callable[[str], None] | None = None,
+) -> ClimateImpact:
+    """Find how much each calendar month's climate raises or lowers use, in every zone.
+
+    Parameters
+    ----------
+    history
+        From `read_history`.
+    protocol
+        ``years`` judges regressors on whole years that they did not see. ``paper`` holds out
+        months at random, which flatters them.
+    models
+        The candidates: names in `REGRESSORS` or scikit-learn estimators.
+    repeats
+        Of the cross-validation; 3 by default, and 100 under ``paper``.
+    draws
+        Resamples of the years behind the intervals; 0 for none.
+    cold_months
+        The cold season of the least-squares table; by default the four coldest months.
+    """
+    rules = Protocol.of(protocol, models, repeats, seed)
+    require_draws(draws)
+    if cold_months and not set(cold_months) <= set(range(1, 13)):
+        raise InputError(
+            f"Cold months are numbers from 1 to 12, not {quote_some(cold_months, 12)}."
+        )
+    zones = {}
+    for number, zone in enumerate(history.zones, 1):
+        if progress:
+            progress(f"Comparing regressors in zone {number} of {len(history.zones)}")
+        features, use = rules.table_of(history, zone)
+        comparison, validation = rules.choose(features, use)
+        regressor = ClimateRegressor(rules.models[comparison.best], features, use, draws, seed)
+        months = monthly_impacts(regressor)
+        cold = cold_months or coldest_months(months)
+        zones[zone] = ZoneImpact(
+            zone, history.measure, months, regressor, comparison, validation, cold
+        )
+    return ClimateImpact(zones, history, rules)
+
+
+def require_draws(draws: int) -> None:
+    """Refuse a number of draws that is too small to give an interval."""
+    if draws and draws < FEWEST_DRAWS:
+        raise InputError(f"Intervals need at least {FEWEST_DRAWS} draws. Give 0 to go without.")
+
+
+def _correlations(zone: ZoneImpact) -> pd.DataFrame:
+    pairs = zone.correlations().rename_axis(columns="with").stack()
+    return pairs.rename("correlation").reset_index()
+
+
+def _dependence(zone: ZoneImpact) -> pd.DataFrame:
+    curves = {feature: zone.dependence(feature) for feature in zone.features}
+    return pd.concat(curves, names=["feature", "value"]).reset_index()
+
+
+def _surface(zone: ZoneImpact) -> pd.DataFrame:
+    if "precip_mm" not in zone.features:
+        return pd.DataFrame()
+    return zone.surface(SURFACE_POINTS_IN_FILES).stack().rename("impact").reset_index()

@@ -1,0 +1,1 @@
+"""Demand under future climates: scenarios, and their effect on each zone."""

@@ -1,0 +1,76 @@
+"""The kriged surface, and whether zones improve the models."""
+
+import numpy as np
+
+from ecmicro.errors import count_of
+from ecmicro.report.content import Block, Picture, Section, listing
+from ecmicro.zonal.comparison import MODEL_NAMES, VALIDATION_NAMES, ModelComparison
+from ecmicro.zonal.filling import Filling
+from ecmicro.zonal.surface import Surface
+
+MOST_VARIOGRAMS = 16
+
+
+def surface_section(surface: Surface, filling: Filling) -> Section:
+    """Show the surface with its uncertainty, the covariances behind it, and the filled gaps."""
+    mean, sd = surface.bands["mean"], surface.bands["sd"]
+    low, high = np.nanpercentile(mean, [5, 95])
+    conclusion = (
+        f"Over nine tenths of the territory, kriging puts use between {low:,.0f} and {high:,.0f} "
+        f"{surface.unit}, typically to within {np.nanmedian(sd / mean):.0%} (one standard "
+        "deviation)."
+    )
+    blocks: list[Block] = [
+        f"Each zone is kriged from its own areas{', following income' * surface.uses_income}, in "
+        f"cells of {surface.grid.cell / 1000:g} km. A cell shows the use expected of an area "
+        "centred there. surface.tif has the mean, the standard deviation and the 95% interval.",
+        Picture(surface.plot(), "Use per household, and its uncertainty. Lines are zone borders."),
+    ]
+    if len(surface.summary) <= MOST_VARIOGRAMS:
+        caption = (
+            "How unlike two areas are (half the squared difference of log10 use) at each "
+            "distance: as observed (dots) and as fitted (line)."
+        )
+        blocks.append(Picture(surface.plot_variograms(), caption))
+    if count := int(filling.estimated.to_numpy().sum()):
+        caption = (
+            f"Examples of the {count_of(count, 'area-month')} that could not be used, estimated "
+            "from the area's other months and its neighbours. estimated_cells.csv lists them all; "
+            "no other result uses them."
+        )
+        blocks.append(Picture(filling.plot(), caption))
+    return Section("Use between the areas", [conclusion], blocks)
+
+
+def model_comparison_section(comparison: ModelComparison) -> Section:
+    """Set each model without zones beside the same model per zone."""
+    table = comparison.table
+    plain = table[table.scope == "global"].reset_index(drop=True)
+    zoned = table[table.scope == "per_zone"].reset_index(drop=True)
+    rows = zoned.assign(
+        validation=zoned.validation.mask(zoned.validation.duplicated(), ""),
+        **{
+            score: plain[score].map(spelling.format) + " → " + zoned[score].map(spelling.format)
+            for score, spelling in {
+                "rmse": "{:.3f}",
+                "crps": "{:.3f}",
+                "coverage": "{:.0%}",
+            }.items()
+        },
+    )
+    columns = {
+        "validation": ("Held out", lambda key: VALIDATION_NAMES.get(key, "").split(" held")[0]),
+        "model": ("Model", MODEL_NAMES.__getitem__),
+        "rmse": ("RMSE", "{:s}"),
+        "crps": ("CRPS", "{:s}"),
+        "coverage": ("In the 95% interval", "{:s}"),
+        "zoning": ("Zoning", "{}"),
+    }
+    blocks: list[Block] = [
+        "Each model predicts the mean use of areas that it did not see. In every fold the zones "
+        "are drawn anew without those areas, which then take their neighbours' zone. Zones follow "
+        "the shape of the year, not its level, so they need not help here.",
+        listing(rows, columns, "Scores without zones → per zone. Errors are in log10 units."),
+        Picture(comparison.plot(), "The same scores. Lower errors are better."),
+    ]
+    return Section("Does zoning help?", [comparison.conclusion], blocks)

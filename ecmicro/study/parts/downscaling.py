@@ -1,0 +1,5 @@
+from ecmicro.study.parts.base import Part
+
+
+class Downscaling(Part):
+    pass

@@ -1,0 +1,10 @@
+"""The table that describes the kriged surface."""
+
+from pydantic import Field
+
+from ecmicro.study.parts.base import Part
+
+
+class Kriging(Part):
+    cell_km: float | None = Field(None, gt=0)
+    use_income: bool = True

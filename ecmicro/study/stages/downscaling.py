@@ -1,0 +1,3 @@
+from ecmicro.study.workspace import Stage
+
+STAGES: list[Stage] = []
