@@ -133,6 +133,7 @@ def _beyond_observed(
     return finding_if_any(
         "weather_beyond_history",
         [f"zone {row.zone}, {row.month}: {row.tmean_c:.1f} °C" for row in far.itertuples()],
-        f"Months of the forecast are over {BEYOND_OBSERVED_C:g} °C hotter or colder than any fitted.",
+        f"Months of the forecast are over {BEYOND_OBSERVED_C:g} °C hotter or colder than any "
+        "fitted.",
         "The response was carried on in a straight line.",
     )

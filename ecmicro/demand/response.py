@@ -101,7 +101,7 @@ class WeatherResponse:
         return estimates
 
     def curve(self, zone: object, tmean_c: np.ndarray) -> np.ndarray:
-        """Return the share that heating and cooling add to a zone's base use in months this warm."""
+        """Return the share that heating and cooling add to base use in months this warm."""
         months = pd.period_range("2001-01", periods=len(tmean_c), freq="M")
         temperatures = pd.DataFrame([tmean_c], [zone], months)
         scatter = np.full((1, 12), self.daily_sd_c.loc[zone].mean())

@@ -14,18 +14,20 @@ from ecmicro.io.tables import Table
 from ecmicro.io.units import NO_VALUE_CODES, TO_CELSIUS, to_celsius, to_millimetres
 from ecmicro.io.weather_tables import PRECIPITATION, TEMPERATURE, TMAX, TMIN
 
+DEW_POINT = r"(mean|avg)?(dew(point)?(temp(erature)?)?|td|tdps|d2m)(deg)?[cfk]?"
+HOLIDAY = r"(is)?(public|bank|national)?(holiday|feriado|ferie|feiertag)s?(flag|name)?"
 # Each role's name here, and the patterns for a column's key.
 KNOWN = {
     "temperature": ("tmean_c", TEMPERATURE),
     "tmax": ("tmax_c", (*TMAX, "mx2t|t2mmax")),
     "tmin": ("tmin_c", (*TMIN, "mn2t|t2mmin")),
-    "dewpoint": ("dewpoint_c", (r"(mean|avg)?(dew(point)?(temp(erature)?)?|td|tdps|d2m)(deg)?[cfk]?",)),
+    "dewpoint": ("dewpoint_c", (DEW_POINT,)),
     "precipitation": ("precip_mm", PRECIPITATION),
-    "holiday": ("holiday", (r"(is)?(public|bank|national)?(holiday|feriado|ferie|feiertag)s?(flag|name)?",)),
+    "holiday": ("holiday", (HOLIDAY,)),
     "stringency": ("stringency", (r"(covid)?stringency(index)?",)),
     "workplaces": ("workplaces", (r"workplaces?",)),
     "gdp": ("gdp", (r"(real|quarterly)?gdp",)),
-}  # fmt: skip
+}
 THERMAL = r"temp(?!o)|tmean|tavg|tmax|tmin|t2m|dew|drybulb|wetbulb"
 NOT_THE_MEAN = r"max|min|high|low|dew|orvalho|wet|feel|apparent|soil|water|sea"
 NOT_A_LEVEL = r"range|diff|anom|delta|spread|std|sd$|flag|quality|attempt"

@@ -14,6 +14,7 @@ from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.io.columns import find_column, key, missing_column
 from ecmicro.io.dates import year_number
+from ecmicro.io.energy_units import grams_per_kwh
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_keys
 from ecmicro.io.tables import Table, read_each
@@ -26,9 +27,6 @@ QUANTITIES = {
     "gdp": (r"(real)?gdp(?!.*(capita|head|person|growth)).*",),
     "carbon_intensity": (r"(carbon|co2|emissions?|grid)(intensity|factor).*",),
 }
-# Multiples of g/kWh, which a heading without a unit is taken to be in.
-INTENSITY_UNITS = {"kg": 1e3, "t": 1e6, "lb": 453.592, "g": 1.0}
-PER_ENERGY = {"kwh": 1.0, "mwh": 1e-3, "gwh": 1e-6}
 # An assumption for users to replace: use per household grows far more slowly than income.
 INCOME_ELASTICITY = 0.3
 
@@ -153,7 +151,7 @@ def _interpret(table: Table, zone_names: tuple[str, ...]) -> Paths:
         if (unfit := rows[name] < 0 if name == "carbon_intensity" else rows[name] <= 0).any():
             raise table.cell_error(column, table.text(column)[unfit.idxmax()], "is too low.")
         if name == "carbon_intensity":
-            rows[name] *= _grams_per_kwh(table.heading(column))
+            rows[name] *= grams_per_kwh(table.heading(column))
     years = table.text(year)[rows.index]
     if (unread := years.map(year_number).isna()).any():
         raise table.cell_error(year, years[unread].iloc[0], "is not a year.")
@@ -162,13 +160,3 @@ def _interpret(table: Table, zone_names: tuple[str, ...]) -> Paths:
         rows[role] = table.text(label) if label else ""
     rows = rows.assign(year=years.map(year_number), scenario=rows.scenario.map(scenario_name))
     return Paths(rows, table.source, tuple(table.findings))
-
-
-def _grams_per_kwh(heading: str) -> float:
-    """Return what one unit of the heading is in g/kWh.
-
-    >>> _grams_per_kwh("Carbon intensity (kg CO2/kWh)"), _grams_per_kwh("carbon_intensity")
-    (1000.0, 1.0)
-    """
-    named = re.search(r"(kg|lb|g|t)(?:onne|on)?s?(?:co2e?q?)?(?:per)?([kmg]wh)$", key(heading))
-    return INTENSITY_UNITS[named[1]] * PER_ENERGY[named[2]] if named else 1.0

@@ -7,6 +7,7 @@ import shapely
 
 from ecmicro.errors import InputError
 from ecmicro.panel.reading import read_usage
+from ecmicro.plots.surface import map_layers
 from ecmicro.zonal.filling import fill_panel
 from ecmicro.zonal.surface import krige_surface, log_average_use
 
@@ -99,9 +100,9 @@ def test_figures_and_layers_show_the_surface(surface):
     np.testing.assert_array_equal(sd_axes.images[0].get_array(), surface.bands["sd"])
     titles = [axes.get_title("left").split("\n")[0] for axes in surface.plot_variograms().axes]
     assert titles == ["Zone 1", "Global, for 1 small zone"]
-    mean, sd = surface.map_layers()
-    assert sd.high < mean.low < np.nanmedian(surface.bands["mean"]) < mean.high
-    assert np.mean(mean.image[..., 3] == 255) > 0.9
+    mean, sd = map_layers(surface)
+    low, high = float(mean.names[0]), float(mean.names[-1])
+    assert float(sd.names[-1]) < low < np.nanmedian(surface.bands["mean"]) < high
     np.testing.assert_allclose(np.mean(mean.bounds, axis=0), [34.03, -118.007], atol=0.01)
 
 

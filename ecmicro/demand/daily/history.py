@@ -54,7 +54,7 @@ class History:
         return filled(days, self.days)
 
     def temperature_doubt(self, features: pd.DataFrame, dates: pd.DatetimeIndex) -> np.ndarray:
-        """Return the standard deviation of each date's temperature, which is 0 where it is known."""
+        """Return the standard deviation of each date's temperature: 0 where it is known."""
         if TEMPERATURE not in self.days:
             return np.zeros(len(dates))
         past = self.days[TEMPERATURE]

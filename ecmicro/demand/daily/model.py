@@ -104,7 +104,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         return self.predict_interval(X)["mean"]
 
     def predict_interval(self, X: pd.DataFrame, quantiles: Sequence[float] = ()) -> pd.DataFrame:
-        """Return ``mean, sd, lower, upper, beyond_observed_c``, and a column such as ``q99`` each."""
+        """Return ``mean, sd, lower, upper, beyond_observed_c``, and quantiles such as ``q99``."""
         check_is_fitted(self)
         if not all(0.001 <= level <= 0.999 for level in quantiles):
             raise InputError("Quantiles are shares from 0.001 to 0.999, such as 0.99.")
@@ -119,10 +119,9 @@ class DailyModel(RegressorMixin, BaseEstimator):
         sd, slope = np.sqrt(variance), self.scale_.slope(estimate.within)
         levels = {"lower": 0.025, "upper": 0.975} | {quantile_name(q): q for q in quantiles}
         errors = self.uncertainty_.quantiles(np.array([*levels.values()]))
-        columns = {
-            "mean": self.scale_.expected(estimate.within, sd),
-            **{n: self.scale_.back(estimate.within + e * sd) for n, e in zip(levels, errors, strict=True)},
-        }  # fmt: skip
+        columns = {"mean": self.scale_.expected(estimate.within, sd)}
+        for name, error in zip(levels, errors, strict=True):
+            columns[name] = self.scale_.back(estimate.within + error * sd)
         table = pd.DataFrame(columns, X.index).add(slope * estimate.step, axis=0)
         table.insert(3, "sd", slope * sd)
         return table.assign(beyond_observed_c=estimate.signals.beyond)
@@ -204,7 +203,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         return signals, problem, fit
 
     def _tails(self, days: pd.DataFrame, signals: Signals) -> tuple[float, float]:
-        """Return what a degree colder adds on the coldest days, and a degree warmer on the hottest."""
+        """Return what a degree of cold adds on the coldest days, and of heat on the hottest."""
         if not self.has_temperature:
             return 0.0, 0.0
         ranked = signals.dates[np.argsort(signals.values[FELT], kind="stable")]

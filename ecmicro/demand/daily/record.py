@@ -80,9 +80,10 @@ class DailyData:
         rows = self.to_frame()
         features = rows.columns.drop(["zone", "date", "demand", "carbon_intensity"], "ignore")
         return (
-            f"{self.label} of {count_of(len(self.records), 'zone')} from {rows.date.min():%Y-%m-%d} "
-            f"to {rows.date.max():%Y-%m-%d}, known on {count_of(rows.demand.count(), 'day')}\n"
-            f"Features: {', '.join(features) or 'none'}\n{count_of(len(self.findings), 'finding')}"
+            f"{self.label} of {count_of(len(self.records), 'zone')} from "
+            f"{rows.date.min():%Y-%m-%d} to {rows.date.max():%Y-%m-%d}, known on "
+            f"{count_of(rows.demand.count(), 'day')}\nFeatures: "
+            f"{', '.join(features) or 'none'}\n{count_of(len(self.findings), 'finding')}"
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Scale(NamedTuple):
-    """A Box-Cox transform about the mean, standardised. Power 0 is the log, and 1 changes nothing."""
+    """A Box-Cox transform about the mean, standardised. Power 0 is the log, 1 the identity."""
 
     mean: float
     unit: float

@@ -28,7 +28,7 @@ def impact_section(impact: ClimateImpact) -> Section:
     shown = _contrasting(impact)
     some = "" if len(shown) == len(impact.zones) else " These zones span the range of shapes."
     held = ", ".join(name for name in shown[0].features if name not in shown[0].regressor.climate)
-    intervals = len(impact.zones) <= MOST_PANELS and impact.table.lower.notna().any()
+    intervals = len(impact.zones) <= MOST_PANELS and bool(impact.table.lower.notna().any())
     blocks: list[Block] = [
         "A month's impact is how far use lies above or below its mean for the year when the "
         "weather is within one standard deviation of that month's usual, with the other features "

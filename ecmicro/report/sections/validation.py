@@ -2,7 +2,7 @@
 
 from ecmicro.errors import count_of
 from ecmicro.plots.layers import zone_name
-from ecmicro.report.content import Block, Picture, Section, Spelling, listing
+from ecmicro.report.content import Block, Picture, Section, listing
 from ecmicro.zones.comparing import ZoneComparison
 from ecmicro.zones.evidence import ClimateEvidence
 
@@ -42,7 +42,7 @@ def comparison_section(comparison: ZoneComparison) -> Section:
             .replace(0, float("nan"))
             .assign(label=crosstab.index)
         )
-        columns: dict[str, tuple[str, Spelling]] = {"label": (str(crosstab.index.name), "{}")}
+        columns: dict[str, tuple[str, str]] = {"label": (str(crosstab.index.name), "{}")}
         columns |= {
             key: (label, "{:,.0f}") for key, label in zip(headings, crosstab.columns, strict=True)
         }
