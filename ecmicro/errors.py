@@ -25,4 +25,4 @@ def count_of(count: int, noun: str) -> str:
     >>> count_of(1, "area"), count_of(1200, "area")
     ('1 area', '1,200 areas')
     """
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

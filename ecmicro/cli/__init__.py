@@ -9,6 +9,8 @@ from ecmicro import __version__
 from ecmicro.cli import daily, downscale, forecast, impact, krige, panel, project, study, zones
 from ecmicro.errors import InputError
 
+MANY_FILES = ("--predictors", "--scenarios")
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -51,12 +53,26 @@ def _options(
     """
 
 
+def _repeated(arguments: list[str]) -> list[str]:
+    """Repeat an option before each of its files, since a shell expands a glob into several.
+
+    >>> _repeated(["--predictors", "a.nc", "b.nc", "--out", "c"])
+    ['--predictors', 'a.nc', '--predictors', 'b.nc', '--out', 'c']
+    """
+    spelled: list[str] = []
+    for word in arguments:
+        if len(spelled) > 1 and spelled[-2] in MANY_FILES and not word.startswith("-"):
+            spelled.append(spelled[-2])
+        spelled.append(word)
+    return spelled
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input ends it with one message and exit status 2."""
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(arguments, prog_name="ecmicro")
+        app(_repeated(sys.argv[1:] if arguments is None else arguments), prog_name="ecmicro")
     except InputError as error:
         print(f"ecmicro: {error}", file=sys.stderr)
         sys.exit(2)

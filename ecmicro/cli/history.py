@@ -1,23 +1,13 @@
-"""What the commands that read monthly use with its weather share."""
+"""Options of the commands that read use with its weather."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ecmicro.cli import common
 from ecmicro.cli.common import option
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ecmicro.findings import Finding
-    from ecmicro.report.content import Section
-
-SUMMARY_FILES = ("report.html", "findings.csv")
 
 By = Annotated[str | None, option("--by", "COL", "The column that tells regions apart.")]
 Covariates = Annotated[
@@ -51,30 +41,14 @@ Models = Annotated[
     list[str] | None,
     option("--regressor", "NAME", "A candidate, in place of the usual eight. Repeatable."),
 ]
-
-
-def write_results(
-    folder: Path,
-    tables: Mapping[str, pd.DataFrame],
-    section: Section,
-    subtitle: str,
-    findings: Sequence[Finding],
-) -> None:
-    """Write the tables, the findings, and a report of one section."""
-    from ecmicro.findings import findings_table
-    from ecmicro.io.output import write_csv
-    from ecmicro.report.content import Section
-    from ecmicro.report.page import write_report
-    from ecmicro.report.sections.data import findings_listing
-
-    for name, table in {**tables, "findings.csv": findings_table(findings)}.items():
-        write_csv(table, folder / name)
-    data = [Section("The data", blocks=[findings_listing(findings)])] if findings else []
-    write_report(folder / "report.html", section.title, subtitle, [section, *data])
-
-
-def show_results(out: Path, section: Section, findings: Sequence[Finding]) -> None:
-    """Print the conclusions and the findings, and where to read on."""
-    common.show_points(section.conclusions)
-    common.show_findings(findings)
-    print(f"\nReport: {out / 'report.html'}")
+Periods = Annotated[
+    list[str] | None,
+    option("--period", "YEARS", "Years to project to, such as 2036-2045. Repeatable."),
+]
+Paths = Annotated[
+    Path | None,
+    option("--paths", "FILE", "Population, GDP or carbon intensity by year, to scale by."),
+]
+MonthlyFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="Monthly use with temperature and precipitation.")
+]

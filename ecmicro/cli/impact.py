@@ -1,18 +1,13 @@
 """The impact command."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from ecmicro.cli import common, history
+from ecmicro.cli import common, history, results
 from ecmicro.cli.common import option
 
 
 def impact(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="Monthly use with temperature and precipitation.")
-    ],
+    file: history.MonthlyFile,
     target: Annotated[str, option("--target", "COL", "The column of use.")],
     out: common.OutFolder,
     by: history.By = None,
@@ -73,10 +68,10 @@ def impact(
             "cold_months": cold_months,
         }
         record = {"seed": seed, "settings": {"target": target, **reading, **method}}
-        with replacing_results(out, (*history.SUMMARY_FILES, *FILES), [file], record) as fresh:
+        with replacing_results(out, (*results.SUMMARY_FILES, *FILES), [file], record) as fresh:
             past = read_history(file, target, **reading)
             result = climate_impact(past, seed=seed, progress=step, **method)
             step("Writing the report")
-            section = impact_section(result)
-            history.write_results(fresh, result.tables(), section, repr(past), past.findings)
-    history.show_results(out, section, past.findings)
+            sections = [impact_section(result)]
+            results.write_results(fresh, result.tables(), sections, repr(past), past.findings)
+    results.show_results(out, sections, past.findings)

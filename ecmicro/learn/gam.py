@@ -26,7 +26,7 @@ class Gam(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     n_splines
-        The size of each column's basis.
+        The size of each column's basis, if the rows allow three for each coefficient.
     smoothing
         Multiplies the penalties that marginal likelihood chose.
     significance
@@ -56,6 +56,7 @@ class Gam(RegressorMixin, BaseEstimator):
                 "and at most 1."
             )
         self.levels_ = [_levels(column) for column in rows.T]
+        self.n_splines_ = min(self.n_splines, max(len(rows) // (3 * rows.shape[1]), 8))
         bases = self._bases(rows)
         self.centres_ = np.concatenate([basis.mean(axis=0) for basis in bases])
         self.intercept_, scale = float(np.mean(target)), float(np.std(target)) or 1.0
@@ -99,10 +100,10 @@ class Gam(RegressorMixin, BaseEstimator):
 
     def _bases(self, rows: np.ndarray) -> list[np.ndarray]:
         """Return each column's straight line and then its curvature."""
-        inner = self.n_splines - 3
+        inner = self.n_splines_ - 3
         knots = np.arange(-3, inner + 4) / inner
         # In this basis a plain ridge penalty is one on the spline's second differences.
-        rough = np.linalg.pinv(np.diff(np.eye(self.n_splines), 2, axis=0))
+        rough = np.linalg.pinv(np.diff(np.eye(self.n_splines_), 2, axis=0))
         curves = BSpline(knots, rough / np.sqrt(inner), 3)
         bases = []
         for column, levels in zip(rows.T, self.levels_, strict=True):

@@ -46,7 +46,8 @@ def map_layers(surface: Surface) -> list[ImageLayer]:
 def plot_surface(surface: Surface) -> Figure:
     """Draw the mean and the standard deviation, with the zones' borders and a scale bar."""
     rows, columns = surface.grid.shape
-    figure = new_figure(height=1.1 + float(np.clip(3.6 * rows / columns, 1.5, 5)))
+    figure = new_figure(height=1.3 + float(np.clip(3.6 * rows / columns, 1.5, 5)))
+    figure.set_layout_engine("compressed")
     borders = _borders(surface.zone_codes)
     for axes, (band, (name, palette)) in zip(figure.subplots(1, 2), _LOOKS.items(), strict=True):
         limits = Normalize(*_limits(surface.bands[band]))

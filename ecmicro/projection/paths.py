@@ -17,10 +17,10 @@ from ecmicro.io.dates import year_number
 from ecmicro.io.energy_units import grams_per_kwh
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_keys
+from ecmicro.io.runs import LABELS, scenario_name
 from ecmicro.io.tables import Table, read_each
 from ecmicro.io.usage_columns import YEAR
 from ecmicro.projection.periods import Years
-from ecmicro.projection.scenarios import LABELS, scenario_name
 
 QUANTITIES = {
     "population": (r"(total)?(population|pop)(index|thousands?|millions?)?",),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
@@ -11,8 +12,8 @@ from ecmicro.errors import InputError
 from ecmicro.io.dates import YEARS
 
 if TYPE_CHECKING:
+    from ecmicro.io.runs import Run
     from ecmicro.io.weather import Weather
-    from ecmicro.projection.scenarios import Run
 
 # Some runs start in December or stop in November, which should not cost them a period.
 FEWEST_COVERED = 0.9
@@ -46,6 +47,14 @@ def parse_period(text: str | Years) -> Years:
         if YEARS[0] <= years.first < years.last <= YEARS[-1]:
             return years
     raise InputError(f"{text!r} is not a period. Write two years or more, such as 2036-2045.")
+
+
+def parse_periods(texts: str | Sequence[str | Years]) -> list[Years]:
+    """Read one or more spans of years, each once."""
+    periods = [parse_period(text) for text in ([texts] if isinstance(texts, str) else texts)]
+    if not periods:
+        raise InputError("A projection needs a period, such as 2036-2045. Give one with --period.")
+    return sorted(set(periods))
 
 
 def require_months(run: Run, weather: Weather, months: pd.PeriodIndex, purpose: str) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ecmicro.findings import Finding
+from ecmicro.io.files import expand_paths
 from ecmicro.io.output import write_csv
 from ecmicro.study.description import Study
 
@@ -60,6 +61,12 @@ class Workspace:
         """Return the place of an input file, and record that it is one."""
         self.inputs.append(self.path(name))
         return self.inputs[-1]
+
+    def files(self, patterns: list[str]) -> list[Path]:
+        """Return the files that names and globs stand for, and record that they are inputs."""
+        found = expand_paths(map(self.path, patterns)) if patterns else []
+        self.inputs += found
+        return found
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         write_csv(table, self.out / name)

@@ -59,7 +59,7 @@ class ZoneKriging:
             return f"ZoneKriging({self.covariance!r}, drift={self.drift!r})"
         lines = [f"Kriging in {count_of(len(self.summary_), 'zone')}"]
         for zone, places, borrows, covariance in self.summary_.itertuples():
-            borrowed = " (global)" * borrows
+            borrowed = " (global)" if borrows else ""
             lines.append(f"  {zone}: {count_of(places, 'place')}, {covariance}{borrowed}")
         return "\n".join(lines)
 

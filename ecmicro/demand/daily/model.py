@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ecmicro.demand.daily import terms
 from ecmicro.demand.daily.calendar import recurring_dips
-from ecmicro.demand.daily.drivers import FELT, TEMPERATURE, day_numbers, warmed
+from ecmicro.demand.daily.drivers import FELT, TEMPERATURE, YEAR_DAYS, day_numbers, warmed
 from ecmicro.demand.daily.fitting import Fit, Problem, fit_terms, stacked
 from ecmicro.demand.daily.history import History, by_date, dates_of
 from ecmicro.demand.daily.scale import Scale
 from ecmicro.demand.daily.signals import Layout, Signals
-from ecmicro.demand.daily.uncertainty import OUTLYING, ErrorModel, robust_sd
+from ecmicro.demand.daily.uncertainty import LEAST_DRIFT, OPTIMISM, OUTLYING, ErrorModel, robust_sd
 from ecmicro.errors import InputError, count_of
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
@@ -234,7 +234,8 @@ class DailyModel(RegressorMixin, BaseEstimator):
             variance += count * self.variances_[name]
         outside = terms.days_outside(layout, signals)
         widening = np.interp(outside, [0, 2 * terms.SPELL_DAYS], [1, self.uncertainty_.widening])
-        return variance * widening**2 + (TAIL_DOUBT * estimate.step) ** 2
+        drift = (LEAST_DRIFT / self.scale_.spread) ** 2 * outside / YEAR_DAYS
+        return variance * (OPTIMISM * widening) ** 2 + drift + (TAIL_DOUBT * estimate.step) ** 2
 
 
 def quantile_name(level: float) -> str:

@@ -70,7 +70,14 @@ def model_comparison_section(comparison: ModelComparison) -> Section:
         "Each model predicts the mean use of areas that it did not see. In every fold the zones "
         "are drawn anew without those areas, which then take their neighbours' zone. Zones follow "
         "the shape of the year, not its level, so they need not help here.",
+        comparison.conclusion,
         listing(rows, columns, "Scores without zones → per zone. Errors are in log10 units."),
         Picture(comparison.plot(), "The same scores. Lower errors are better."),
     ]
-    return Section("Does zoning help?", [comparison.conclusion], blocks)
+    counts = zoned.zoning.value_counts()
+    conclusion = (
+        f"In {len(zoned)} tests of predicting an unseen area's level of use, zones help in "
+        f"{counts.get('helps', 0)}, hurt in {counts.get('hurts', 0)} and make no clear difference "
+        f"in {counts.get('no clear change', 0)}."
+    )
+    return Section("Does zoning help?", [conclusion], blocks)

@@ -94,7 +94,9 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
             f"each further zone must add {100 * PRICE_OF_A_ZONE:g} points of held-out fit."
         )
         blocks.append(Picture(zoning.curve.plot(), caption))
-    if trade_off:
+    if trade_off and trade_off.table.dropna().pieces.nunique() == 1:
+        blocks.append("Allowing more pieces would not change the zones.")
+    elif trade_off:
         caption = (
             "What more pieces would buy. "
             "Each point is a zoning of the earlier years, judged on the later, and drawn with "

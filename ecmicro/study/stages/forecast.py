@@ -4,14 +4,12 @@ from contextlib import suppress
 
 from ecmicro.demand.weather_history import zone_history
 from ecmicro.errors import InputError
-from ecmicro.io.files import expand_paths
 from ecmicro.io.weather import Weather, read_weather
 from ecmicro.study.workspace import Skipped, Stage, Workspace
 
 
 def _read(work: Workspace, names: list[str]) -> Weather:
-    files = expand_paths(map(work.path, names))
-    work.inputs += files
+    files = work.files(names)
     return read_weather(
         files, areas=work.zoning.territory.areas, **work.study.weather.options("files")
     )

@@ -1,3 +1,81 @@
-from ecmicro.study.workspace import Stage
+"""The zones' monthly use, and daily demand, under future climates."""
 
-STAGES: list[Stage] = []
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ecmicro.projection import DAILY_FILES, FILES
+from ecmicro.study.stages.impact import require_history
+from ecmicro.study.workspace import Skipped, Stage, Workspace
+
+if TYPE_CHECKING:
+    from ecmicro.projection.scenarios import Scenarios
+
+READING = {"columns", "temperature_unit", "precipitation_unit"}
+
+
+def _scenarios(work: Workspace) -> Scenarios:
+    """Return the runs that the study names, or else those that it has downscaled."""
+    wanted = work.study.projection
+    downscaled = work.results.get("downscaling")
+    if not wanted.scenarios and not (downscaled and downscaled.has_weather_scenarios):
+        raise Skipped(
+            "Name climate-model runs as `scenarios` under [projection], or downscale their "
+            "temperature under [downscaling]."
+        )
+    from ecmicro.projection.scenarios import read_scenarios
+
+    if not wanted.scenarios and downscaled:
+        return read_scenarios(downscaled.simulations)
+    reading = wanted.model_dump(include=READING)
+    return read_scenarios(work.files(wanted.scenarios), areas=work.results["areas"], **reading)
+
+
+def _scaling(work: Workspace) -> dict[str, Any]:
+    from ecmicro.projection.paths import read_paths
+
+    wanted = work.study.projection
+    given = wanted.model_dump(include={"periods", "income_elasticity"}, exclude_none=True)
+    return given | {"paths": read_paths(work.input(wanted.paths)) if wanted.paths else None}
+
+
+def _project(work: Workspace) -> None:
+    scenarios, history, zoning = _scenarios(work), require_history(work), work.zoning
+    from ecmicro.projection.monthly import project_demand
+    from ecmicro.report.sections.projection import projection_section
+
+    territory = zoning.territory
+    scenarios = scenarios.over_areas(zoning.zones, territory.households, territory.areas)
+    method = work.study.projection.model_dump(
+        include={"method", "bias", "adapt"}, exclude_none=True
+    )
+    projection = project_demand(
+        history, scenarios, seed=work.study.seed, **method, **_scaling(work)
+    )
+    work.results["projection"] = projection
+    work.findings += [found for found in projection.findings if found not in history.findings]
+    projection.write(work.out)
+    work.sections.append(projection_section(projection, zoning))
+
+
+def _project_daily(work: Workspace) -> None:
+    scenarios = _scenarios(work)
+    if "daily" not in work.results:
+        raise Skipped("There is no daily model. Name daily demand as `files` under [daily].")
+    from ecmicro.projection.daily import project_daily
+    from ecmicro.report.sections.projection import daily_projection_section
+
+    zones, territory = work.zoning.zones, work.zoning.territory
+    if work.study.daily.by is None:
+        zones = zones.astype(object).map(lambda zone: "all")
+    scenarios = scenarios.over_areas(zones, territory.households, territory.areas)
+    projection = project_daily(work.results["daily"].models, scenarios, **_scaling(work))
+    work.results["daily_projection"] = projection
+    projection.write(work.out)
+    work.sections.append(daily_projection_section(projection))
+
+
+STAGES = [
+    Stage("projection", "Projecting monthly use", _project, FILES),
+    Stage("daily_projection", "Projecting daily demand", _project_daily, DAILY_FILES),
+]

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ecmicro.errors import InputError
 from ecmicro.io.areas import join_attributes, read_areas, read_shapes
-from ecmicro.io.files import expand_paths
 from ecmicro.io.output import write_geopackage
 from ecmicro.io.pairs import read_neighbour_pairs, read_zone_table
 from ecmicro.panel.reading import read_usage
@@ -24,8 +23,7 @@ from ecmicro.zones.snapping import snap_zones
 
 def _read(work: Workspace) -> None:
     study = work.study
-    files = expand_paths(map(work.path, study.usage.files))
-    work.inputs += files
+    files = work.files(study.usage.files)
     areas = read_areas(work.input(study.areas.file), **study.areas.options("file"))
     for table in study.attributes:
         areas = join_attributes(areas, work.input(table.file), **table.options("file"))

@@ -1,0 +1,177 @@
+"""Fitting, judging and predicting the daily demand of every zone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ecmicro.demand.daily import FILES
+from ecmicro.demand.daily.emissions import emissions, tonnes_per_unit
+from ecmicro.demand.daily.model import DailyModel
+from ecmicro.demand.daily.record import ONE_REGION, DailyData, Record, by_zone, spell_days
+from ecmicro.demand.daily.trials import Trial, run_trial, splits_of
+from ecmicro.demand.daily.uncertainty import OUTLYING
+from ecmicro.errors import InputError
+from ecmicro.findings import Finding, finding_if_any, merge_findings
+from ecmicro.io.files import PathLike
+from ecmicro.io.state import load_state, save_state
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DRAWS = 10
+QUANTILES = (0.01, 0.99)
+
+
+class DailyModels(NamedTuple):
+    """The fitted models, by zone. They are all that a projection needs."""
+
+    demand: dict[str, DailyModel]
+    carbon_intensity: dict[str, DailyModel]
+    unit: str | None
+
+    def save(self, path: PathLike) -> None:
+        """Write the models as a zip of JSON and arrays."""
+        save_state(self, path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> DailyModels:
+        """Read what `save` wrote."""
+        return load_state(path, cls)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DailyDemand:
+    """Daily demand by zone: the models, their predictions and their tests.
+
+    Attributes
+    ----------
+    predictions
+        ``zone, date, mean, lower, upper, sd``, the quantiles, ``beyond_observed_c`` and
+        ``observed``, for every day that the files list; and emissions, given a carbon intensity.
+    trials
+        By zone and then by test: ``weeks`` and, for over a year of days, ``later``.
+    """
+
+    data: DailyData
+    models: DailyModels
+    predictions: pd.DataFrame
+    trials: Mapping[str, Mapping[str, Trial]]
+    findings: tuple[Finding, ...]
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """``zone, test, model`` and the scores on days that the model did not see."""
+        return self._stacked(Trial.scores)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return every result as a tidy table, by the name of its file."""
+        tables = [
+            self.predictions,
+            self.scores,
+            self._stacked(lambda trial: trial.predictions.assign(observed=trial.observed)),
+            self._stacked(Trial.importance, explained=True),
+            self._stacked(_effects, explained=True),
+        ]
+        spare = ["zone"] if list(self.data.records) == [ONE_REGION] else []
+        return {n: t.drop(columns=spare) for n, t in zip(FILES, tables, strict=True) if len(t)}
+
+    def plot(self) -> Figure:
+        """Draw the last year of each zone, observed and modelled."""
+        from ecmicro.plots.daily import plot_days
+
+        return plot_days(self)
+
+    def __repr__(self) -> str:
+        scores = self.scores.filter(["zone", "test", "model", "r2", "rmse", "mape", "coverage"])
+        return f"{self.data!r}\n{scores.round(3).to_string(index=False, na_rep='')}"
+
+    def _stacked(
+        self, table_of: Callable[[Trial], pd.DataFrame], explained: bool = False
+    ) -> pd.DataFrame:
+        tables = {
+            (zone, test): table_of(trial)
+            for zone, trials in self.trials.items()
+            for test, trial in trials.items()
+            if not explained or (test == "weeks" and trial.tunings)
+        }
+        return pd.concat(tables, names=["zone", "test"]).reset_index() if tables else pd.DataFrame()
+
+
+def model_daily(
+    data: DailyData,
+    *,
+    quantiles: Sequence[float] = QUANTILES,
+    draws: int = DRAWS,
+    test: bool = True,
+    seed: int = 0,
+    progress: Callable[[str], None] | None = None,
+) -> DailyDemand:
+    """Fit the default model to each zone, predict every day, and judge it on hidden days.
+
+    Parameters
+    ----------
+    data
+        From `read_daily`.
+    quantiles
+        Levels to predict beside the 95% interval, for extreme days.
+    draws
+        Candidates in the search for each of the paper's four models, which are judged beside the
+        default one. The paper tried 200, and 0 leaves them out.
+    test
+        Whether to judge any model.
+    """
+    if draws < 0 or seed < 0:
+        raise InputError("The draws and the seed cannot be negative.")
+    if any(record.carbon_intensity is not None for record in data.records.values()):
+        tonnes_per_unit(data.unit)
+    announce, model = progress or (lambda step: None), DailyModel(data.country, seed=seed)
+    models, findings = DailyModels({}, {}, data.unit), list(data.findings)
+    predictions, trials = {}, {}
+    for zone, record in data.records.items():
+        where = "" if zone == ONE_REGION else f" in zone {zone}"
+        announce(f"Fitting the default model{where}")
+        try:
+            predictions[zone] = _fit_and_predict(zone, record, model, models, quantiles)
+        except InputError as error:
+            raise InputError(f"Zone {zone!r}: {error}" if where else str(error)) from None
+        errors = models.demand[zone].errors_
+        findings += finding_if_any(
+            "outlying_days",
+            spell_days(zone, errors.index[errors.abs() > OUTLYING]),
+            f"Demand is over {OUTLYING:g} standard deviations from what the other weeks suggest.",
+            "Those days count for little in the fit, and in full in the scores.",
+        )
+        announce(f"Judging the models{where} on hidden days")
+        splits = splits_of(record.usable.index, seed) if test else {}
+        trials[zone] = {name: run_trial(record, s, model, draws) for name, s in splits.items()}
+    return DailyDemand(data, models, by_zone(predictions), trials, tuple(merge_findings(findings)))
+
+
+def _fit_and_predict(
+    zone: str, record: Record, model: DailyModel, into: DailyModels, quantiles: Sequence[float]
+) -> pd.DataFrame:
+    def fitted(target: pd.Series) -> Any:
+        return clone(model).fit(record.features, target.reindex(record.features.index))
+
+    demand = into.demand[zone] = fitted(record.demand)
+    table = demand.predict_interval(record.features, quantiles).assign(observed=record.demand)
+    if record.carbon_intensity is not None and record.carbon_intensity.notna().any():
+        carbon = into.carbon_intensity[zone] = fitted(record.carbon_intensity)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            alike = float(np.nan_to_num(demand.errors_.corr(carbon.errors_)))
+        intensity = carbon.predict_interval(record.features)
+        table = table.join(emissions(table, intensity, alike, into.unit))
+    return table.loc[record.demand.index].rename_axis("date")
+
+
+def _effects(trial: Trial) -> pd.DataFrame:
+    best = trial.best_of_paper
+    effects = {(best, feature): trial.effects(feature, best) for feature in trial.features}
+    return pd.concat(effects, names=["model", "feature", "value"])

@@ -1,0 +1,91 @@
+"""A run's weather over the observed years and over a period, with its bias taken out."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.downscaling.bias import METHODS, Quantity, delta_change, fit_adjustment
+from ecmicro.errors import InputError
+from ecmicro.io.runs import Run
+from ecmicro.io.weather import Weather
+from ecmicro.projection.periods import Years, require_months
+
+ADJUSTMENTS = (*METHODS, "delta", "none")
+VARIABLES: dict[str, Quantity] = {"tmean_c": "temperature", "precip_mm": "precipitation"}
+
+
+class Climates(NamedTuple):
+    """What a projection compares. Each period is set against the same ``reference``."""
+
+    reference: Weather
+    periods: dict[Years, Weather]
+
+
+def require_adjustment(name: str) -> str:
+    """Return the name of a bias adjustment, or refuse it."""
+    if (spelled := name.strip().lower()) not in ADJUSTMENTS:
+        raise InputError(f"{name!r} is not a bias adjustment. Use {', '.join(ADJUSTMENTS)}.")
+    return spelled
+
+
+def require_cover(
+    run: Run, simulated: Weather, observed_months: pd.PeriodIndex, periods: list[Years]
+) -> None:
+    """Refuse a run that lacks the observed years or a period."""
+    purpose = "the observed years, which tell bias from warming. Add the model's historical run"
+    require_months(run, simulated, observed_months, purpose)
+    for years in periods:
+        require_months(run, simulated, years.months, "the period asked for. Choose another")
+
+
+def monthly_climates(
+    run: Run, simulated: Weather, observed: Weather, periods: list[Years], adjustment: str
+) -> Climates:
+    """Return the reference and the periods, for weather whose places are the same zones."""
+    require_cover(run, simulated, observed.months, periods)
+    past, future = {}, {years: dict[str, pd.DataFrame]() for years in periods}
+    for name, quantity in VARIABLES.items():
+        seen, modelled = getattr(observed, name).T, getattr(simulated, name).T
+        # Precipitation counts only for the zones where both have it.
+        both = seen.columns[seen.notna().any() & modelled.reindex(seen.index).notna().any()]
+        seen, modelled = seen[both], modelled[both]
+        if adjustment in METHODS and len(both):
+            fitted = fit_adjustment(seen, modelled, quantity, adjustment, str(run))
+            modelled = fitted.apply(modelled)
+        by_delta = adjustment == "delta" and len(both) > 0
+        past[name] = seen if by_delta else modelled.reindex(seen.index)
+        for years in periods:
+            future[years][name] = (
+                delta_change(seen, modelled, years, quantity, str(run))
+                if by_delta
+                else modelled.reindex(years.months)
+            )
+
+    def weather(frames: dict[str, pd.DataFrame]) -> Weather:
+        tmean_c, precip_mm = (frames[name].T.reindex(observed.places) for name in VARIABLES)
+        return Weather(tmean_c, precip_mm)
+
+    return Climates(weather(past), {years: weather(frames) for years, frames in future.items()})
+
+
+def normals(values: pd.DataFrame) -> np.ndarray:
+    """Return the mean of zones by months in each calendar month."""
+    return values.T.groupby(values.columns.month).mean().reindex(range(1, 13)).to_numpy().T
+
+
+def bias_table(simulated: Weather, observed: Weather) -> pd.DataFrame:
+    """Return the raw run beside the observations, by zone and calendar month."""
+    columns, simulated = {}, simulated.over(observed.months)
+    for name in VARIABLES:
+        seen, modelled = getattr(observed, name), getattr(simulated, name)
+        ours, theirs = normals(seen), normals(modelled.where(seen.notna()))
+        columns |= {f"observed_{name}": ours, f"simulated_{name}": theirs}
+        columns[f"bias_{name}"] = theirs - ours
+    return by_zone_and_month(observed.places, columns)
+
+
+def by_zone_and_month(zones: pd.Index, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Return arrays of zones by calendar months as rows."""
+    index = pd.MultiIndex.from_product([zones, range(1, 13)], names=["zone", "month_of_year"])
+    return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index)

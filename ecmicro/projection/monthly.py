@@ -1,0 +1,294 @@
+"""Each zone's monthly use under the climates that models project."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.demand.climate_history import ClimateHistory
+from ecmicro.demand.model import fit_demand
+from ecmicro.demand.response import WeatherResponse
+from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.findings import Finding, finding_if_any
+from ecmicro.io.output import write_csv
+from ecmicro.io.runs import Run
+from ecmicro.io.weather import Weather
+from ecmicro.projection import FILES
+from ecmicro.projection.changes import (
+    KEYS,
+    WHOLE_YEAR,
+    across_models,
+    labelled_rows,
+    percent,
+    with_interval,
+    with_year,
+)
+from ecmicro.projection.climates import bias_table, monthly_climates, normals, require_adjustment
+from ecmicro.projection.netcdf import write_netcdf
+from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
+from ecmicro.projection.periods import Years, parse_periods
+from ecmicro.projection.responses import FittedRegressors, FittedResponse, Uses
+from ecmicro.projection.scenarios import Scenarios
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DRAWS = {"response": 100, "paper": 20}
+FAR_BEYOND_C = 2.0
+VARIABLES = {
+    "change_pct": ("change in use per household due to climate", "percent"),
+    "lower": ("lower end of its 95% interval", "percent"),
+    "upper": ("upper end of its 95% interval", "percent"),
+    "temperature_pct": ("part of the change due to temperature", "percent"),
+    "precipitation_pct": ("part of the change due to precipitation", "percent"),
+    "adaptation_pct": ("part of the change due to adaptation", "percent"),
+    "total_change_pct": ("change in total use, with any growth", "percent"),
+    "warming_c": ("change in mean temperature", "K"),
+    "beyond_observed_c": ("mean distance outside the observed monthly temperatures", "K"),
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Projection:
+    """Changes from the observed years to each period.
+
+    Attributes
+    ----------
+    table
+        By ``zone, scenario, model, period, month_of_year``: the `VARIABLES`, the projected ``hec``
+        and total ``usage`` as far as the history gives them, and any ``emissions_t``.
+    years
+        The same for whole years.
+    bias
+        Each raw run beside the observations.
+    response
+        What turned weather into use; None under the paper's method.
+    """
+
+    table: pd.DataFrame
+    years: pd.DataFrame
+    bias: pd.DataFrame
+    history: ClimateHistory
+    response: WeatherResponse | None
+    adjustment: str
+    findings: tuple[Finding, ...]
+
+    @property
+    def ensemble(self) -> pd.DataFrame:
+        """`table` averaged over the climate models, with their spread."""
+        return across_models(self.table)
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """`years` averaged over the climate models, with their spread."""
+        return across_models(self.years)
+
+    def write(self, folder: Path) -> None:
+        """Write the tables, a CF NetCDF file and the fitted response into a folder that exists."""
+        monthly, netcdf, years, ensemble, bias, response = (Path(folder, name) for name in FILES)
+        tables = {monthly: self.table, years: self.years, ensemble: self.ensemble, bias: self.bias}
+        for path, table in tables.items():
+            write_csv(table, path)
+        title = "Projected change in energy use"
+        write_netcdf(self.table, netcdf, [*KEYS, "month_of_year"], VARIABLES, title)
+        if self.response:
+            self.response.save(response)
+
+    def plot(self) -> Figure:
+        """Draw each zone's change by calendar month, in the last period."""
+        from ecmicro.plots.projection import plot_months
+
+        return plot_months(self.ensemble)
+
+    def __repr__(self) -> str:
+        shown = ["zone", "scenario", "period", "warming_c", "change_pct", "lower", "upper"]
+        table = self.summary[shown].round(1).to_string(index=False, max_rows=20, na_rep="–")
+        return f"Projected annual use in {count_of(len(self.history.zones), 'zone')}\n{table}"
+
+
+def project_demand(
+    history: ClimateHistory,
+    scenarios: Scenarios,
+    periods: str | Sequence[str],
+    *,
+    method: str = "response",
+    bias: str = "mean",
+    adapt: Mapping[str, str] | str | None = None,
+    paths: Paths | None = None,
+    income_elasticity: float = INCOME_ELASTICITY,
+    response: WeatherResponse | None = None,
+    seed: int = 0,
+    progress: Callable[[str], None] | None = None,
+) -> Projection:
+    """Project each zone's use, for every climate model, scenario and period.
+
+    Parameters
+    ----------
+    history, scenarios
+        From `read_history` and `read_scenarios`.
+    periods
+        Such as ``2036-2045``.
+    method
+        ``response`` extrapolates with the fitted heating and cooling. ``paper`` averages each
+        zone's best regressor over a month's usual weather, and has no answer outside the observed.
+    bias
+        How a run is adjusted against itself over the observed years: ``mean``, ``quantile``,
+        ``delta`` (the observed record plus the run's change) or ``none``.
+    adapt
+        From a zone to a hotter one whose cooling response it takes on; or ``auto``, for the zone
+        whose summer today is most like its future one.
+    paths, income_elasticity
+        From `read_paths`, to scale totals and emissions; and how use follows GDP per head.
+    response
+        A saved response to use, in place of fitting one.
+    """
+    spans, bias, method = parse_periods(periods), require_adjustment(bias), method.strip().lower()
+    if method not in DRAWS:
+        raise InputError(f"{method!r} is not a method of projection. Use {' or '.join(DRAWS)}.")
+    if method == "paper" and (adapt or response):
+        raise InputError("The paper's method has no cooling response to adapt or to reload.")
+    announce, zones = progress or (lambda step: None), history.zones
+    history, households = _per_household(history)
+    observed = _observed_weather(history)
+    runs = scenarios.for_zones(zones, history.weather.lonlat).runs
+    climates = {run: monthly_climates(run, w, observed, spans, bias) for run, w in runs.items()}
+    findings = [*history.findings, *scenarios.findings, *(paths.findings if paths else ())]
+    announce("Fitting the demand model")
+    fitted: FittedResponse | FittedRegressors
+    if method == "paper":
+        from ecmicro.demand.impact.estimating import climate_impact
+
+        impact = climate_impact(history, draws=DRAWS[method], seed=seed, progress=progress)
+        fitted = FittedRegressors({zone: each.regressor for zone, each in impact.zones.items()})
+    else:
+        if response is None:
+            use = history.table.pivot(index="zone", columns="month", values="use").loc[zones]
+            response = fit_demand(use, history.weather).response
+        response = _for_zones(response, zones)
+        fitted = FittedResponse([response, *response.draws(DRAWS[method], seed)], adapt or {})
+    parts, base_year = {}, int(observed.months[-1].year)
+    for run, (reference, futures) in climates.items():
+        announce(f"Projecting {run}")
+        for years, future in futures.items():
+            rows = _changes(fitted.uses(reference, future), reference, future, observed)
+            scaling = _scaling(paths, zones, run, years, base_year, income_elasticity)
+            parts[run, years] = _with_totals(rows, scaling, households, history)
+    rows = labelled_rows(parts)
+    monthly = rows.month_of_year != WHOLE_YEAR
+    biases = pd.concat({run: bias_table(w, observed) for run, w in runs.items()}, names=KEYS[1:3])
+    return Projection(
+        rows[monthly].reset_index(drop=True),
+        rows[~monthly].drop(columns="month_of_year").reset_index(drop=True),
+        biases.reset_index(),
+        history,
+        response,
+        bias,
+        (*findings, *_cautions(rows[monthly])),
+    )
+
+
+def _per_household(history: ClimateHistory) -> tuple[ClimateHistory, pd.Series]:
+    """Return the history per household wherever it has counts, and each zone's latest count."""
+    rows = history.table
+    households = rows.groupby("zone").tail(12).groupby("zone").households.mean()
+    if history.per_household or rows.households.isna().any():
+        return history, households
+    table = rows.assign(use=rows.use / rows.households)
+    return replace(history, table=table, per_household=True), households
+
+
+def _observed_weather(history: ClimateHistory) -> Weather:
+    months = pd.period_range(history.table.month.min(), history.table.month.max(), name="month")
+    weather = history.weather.at(history.zones).over(months)
+    return Weather(weather.tmean_c, weather.precip_mm)
+
+
+def _for_zones(response: WeatherResponse, zones: pd.Index) -> WeatherResponse:
+    if ((rows := response.zones.astype(str).get_indexer(zones)) < 0).any():
+        raise InputError(f"The saved response lacks zone {quote_some(zones[rows < 0])}. Fit anew.")
+    names = ("parameters", "base_hec", "daily_sd_c", "normal_precip_mm", "observed_c")
+    tables = {name: getattr(response, name).iloc[rows].set_axis(zones) for name in names}
+    return replace(response, covariance=response.covariance[rows], **tables)
+
+
+def _changes(uses: Uses, reference: Weather, future: Weather, observed: Weather) -> pd.DataFrame:
+    """Return the rows of one run and period: each zone's whole year, and then its months."""
+    before, after, warmed, unadapted = map(with_year, uses)
+    seen = observed.tmean_c
+    known = future.tmean_c.clip(seen.min(axis=1), seen.max(axis=1), axis=0)
+    of_heat, of_climate = percent(warmed, before[0]), percent(unadapted, before[0])
+    beyond = normals((future.tmean_c - known).abs())
+    warming = with_year(normals(future.tmean_c) - normals(reference.tmean_c))
+    warming[:, WHOLE_YEAR] /= 12
+    columns = with_interval(percent(after, before)) | {
+        "beyond_observed_c": np.column_stack([beyond.max(axis=1), beyond]),
+        "warming_c": warming,
+        "temperature_pct": of_heat,
+        "precipitation_pct": of_climate - of_heat,
+        "adaptation_pct": percent(after[0], before[0]) - of_climate,
+        "use": after[0],
+    }
+    index = pd.MultiIndex.from_product([seen.index, range(13)], names=["zone", "month_of_year"])
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
+
+
+def _scaling(
+    paths: Paths | None, zones: pd.Index, run: Run, years: Years, base_year: int, elasticity: float
+) -> pd.DataFrame:
+    """Return each zone's growth in ``households`` and ``per_household``, and its ``carbon``."""
+    rows = [
+        (
+            *paths.growth(zone, run.scenario, years, base_year, elasticity),
+            paths.level("carbon_intensity", zone, run.scenario, years),
+        )
+        if paths
+        else (1.0, 1.0, np.nan)
+        for zone in zones
+    ]
+    return pd.DataFrame(rows, zones, ["households", "per_household", "carbon"])
+
+
+def _with_totals(
+    rows: pd.DataFrame, scaling: pd.DataFrame, households: pd.Series, history: ClimateHistory
+) -> pd.DataFrame:
+    scaling = scaling.assign(count=households).reindex(rows.index, level="zone")
+    growth, use = scaling.households * scaling.per_household, rows.pop("use")
+    rows["total_change_pct"] = (100 + rows.change_pct) * growth - 100
+    if history.per_household:
+        rows["hec"] = use * scaling.per_household
+    if not history.per_household or households.notna().any():
+        rows["usage"] = use * growth * (scaling["count"] if history.per_household else 1)
+    if scaling.carbon.notna().any():
+        if "usage" not in rows or history.unit != "kWh":
+            raise InputError(
+                "Emissions need total use in kWh. Give the history a column of households, and "
+                "state its unit with --unit."
+            )
+        rows["emissions_t"] = rows.usage * scaling.carbon / 1e6
+    return rows
+
+
+def _cautions(rows: pd.DataFrame) -> list[Finding]:
+    def named(marked: pd.Series) -> list[str]:
+        return [
+            f"{row.zone}, {row.scenario}, {row.period}, month {row.month_of_year}"
+            for row in rows[marked].itertuples()
+        ]
+
+    unanswered = rows.change_pct.isna()
+    return finding_if_any(
+        "far_beyond_observed",
+        named(~unanswered & (rows.beyond_observed_c > FAR_BEYOND_C)),
+        f"Projected months lie over {FAR_BEYOND_C:g} °C outside any that was observed.",
+        "They rest on the assumption that the response goes on as fitted.",
+    ) + finding_if_any(
+        "outside_observed",
+        named(unanswered),
+        "Projected months lie wholly outside the observed weather.",
+        "The paper's method leaves them, and their years, empty. The default method does not.",
+    )
