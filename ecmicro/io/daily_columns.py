@@ -11,7 +11,7 @@ from ecmicro.findings import finding_if_any
 from ecmicro.io import numbers
 from ecmicro.io.columns import key, named_column
 from ecmicro.io.tables import Table
-from ecmicro.io.units import NO_VALUE_CODES, TO_CELSIUS, to_celsius, to_millimetres
+from ecmicro.io.units import EXTREMES_C, NO_VALUE_CODES, TO_CELSIUS, to_celsius, to_millimetres
 from ecmicro.io.weather_tables import PRECIPITATION, TEMPERATURE, TMAX, TMIN
 
 DEW_POINT = r"(mean|avg)?(dew(point)?(temp(erature)?)?|td|tdps|d2m)(deg)?[cfk]?"
@@ -37,8 +37,6 @@ NO = (
     r"(?i)|0(\.0*)?|false|faux|no?|non|none|nan|n/?a|-|(no|non|not)\W*(a )?holiday|work ?day|normal"
 )
 MOST_LEVELS = 12
-# No day anywhere has been outside these, in °C.
-EXTREMES_C = (-90.0, 60.0)
 
 
 def feature_values(

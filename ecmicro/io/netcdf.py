@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro import __version__
 from ecmicro.errors import InputError, quote_some
 from ecmicro.geometry.projection import local_crs, project, require_degrees
 from ecmicro.limits import MOST_PANEL_CELLS, require_at_most
@@ -27,15 +30,24 @@ VALUES_AT_ONCE = 10_000_000
 
 
 @contextmanager
+def quiet_netcdf4() -> Iterator[None]:
+    """Wheels of netCDF4 that were built against an older NumPy say so on import, and work."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "numpy.ndarray size changed")
+        yield
+
+
+@contextmanager
 def open_netcdf(path: Path) -> Iterator[xr.Dataset]:
     """Open a file without loading its values."""
     import xarray as xr
 
     times = xr.coders.CFDatetimeCoder(use_cftime=True)
     try:
-        dataset = xr.open_dataset(
-            path, engine="netcdf4", decode_times=times, decode_timedelta=False
-        )
+        with quiet_netcdf4():
+            dataset = xr.open_dataset(
+                path, engine="netcdf4", decode_times=times, decode_timedelta=False
+            )
     except (OSError, ValueError) as error:
         reason = str(error).split(". ")[0]
         raise InputError(f"{path.name}: cannot be read as NetCDF ({reason}).") from None
@@ -50,7 +62,11 @@ def find_variable(dataset: xr.Dataset, names: Sequence[str]) -> xr.DataArray | N
 
 
 def series_at_cells(
-    dataset: xr.Dataset, variable: xr.DataArray, source: str, near: np.ndarray | None = None
+    dataset: xr.Dataset,
+    variable: xr.DataArray,
+    source: str,
+    near: np.ndarray | None = None,
+    keep: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a variable as cells by days, and the ``lon, lat`` of the cells.
 
@@ -61,6 +77,8 @@ def series_at_cells(
     ----------
     near
         Rows of ``lon, lat``. Only the cells with data nearest to them are loaded.
+    keep
+        Marks the cells to load, given their ``lon, lat``.
     """
     import xarray as xr
 
@@ -84,6 +102,8 @@ def series_at_cells(
         cells = np.arange(len(lonlat))
     if near is not None:
         cells = cells[np.unique(nearest_places(lonlat[cells], near, NEAREST_CELLS)[1])]
+    if keep is not None:
+        cells = cells[keep(lonlat[cells])]
     require_at_most(
         len(cells) * steps,
         MOST_PANEL_CELLS,
@@ -102,19 +122,27 @@ def series_at_cells(
     parts = pd.DataFrame({"year": stamps.year, "month": stamps.month, "day": stamps.day})
     days = pd.PeriodIndex(pd.to_datetime(parts, errors="coerce"), freq="D")
     ids = pd.Index([f"{x:.4f} {y:.4f}" for x, y in lonlat[cells]])
+    if lon.ndim == 1 and dataset[lon.dims[0]].dtype.kind in "OU":
+        ids = pd.Index(dataset[lon.dims[0]].values[cells]).astype(str)
     frame = pd.DataFrame(values, ids, days).loc[~ids.duplicated(), days.notna()]
     return frame, pd.DataFrame(lonlat[cells], ids, ["lon", "lat"])[~ids.duplicated()]
 
 
 def nearest_places(
-    places: np.ndarray, points: np.ndarray, count: int
+    places: np.ndarray, points: np.ndarray, count: int, around: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the km to, and the positions of, the places nearest to each ``lon, lat``."""
+    """Return the km to, and the positions of, the places nearest to each ``lon, lat``.
+
+    Distances are truest about the middle of the points, or of those ``around``.
+    """
     from scipy.spatial import KDTree
 
-    plane = local_crs(*points.T)
+    plane = local_crs(*(points if around is None else around).T)
     tree = KDTree(np.nan_to_num(project(*places.T, plane), nan=1e6, posinf=1e6))
-    return tree.query(project(*points.T, plane), list(range(1, min(count, len(places)) + 1)))
+    return tree.query(
+        np.nan_to_num(project(*points.T, plane), nan=1e7, posinf=1e7),
+        list(range(1, min(count, len(places)) + 1)),
+    )
 
 
 def _coordinate(dataset: xr.Dataset, standard_name: str, source: str) -> xr.DataArray:
@@ -130,3 +158,34 @@ def _coordinate(dataset: xr.Dataset, standard_name: str, source: str) -> xr.Data
             f"{quote_some(dataset.variables, 12)}."
         )
     return found
+
+
+def write_station_series(
+    path: Path, runs: Mapping[str, pd.DataFrame], lonlat: pd.DataFrame | None, name: str, unit: str
+) -> None:
+    """Write each run's times by stations as CF time series."""
+    import xarray as xr
+
+    table = pd.concat(runs, axis=1).sort_index()
+    stations = next(iter(runs.values())).columns
+    coordinates = {
+        "time": ("time", table.index.to_timestamp().to_numpy(), {"standard_name": "time"}),
+        "run_name": ("run", np.array(list(runs), object), {"long_name": "model and scenario"}),
+        "station_id": ("station", stations.to_numpy(object), {"cf_role": "timeseries_id"}),
+    }
+    if lonlat is not None:
+        for axis, full, units in [("lon", "longitude", "east"), ("lat", "latitude", "north")]:
+            about = {"standard_name": full, "units": f"degrees_{units}"}
+            coordinates[axis] = ("station", lonlat[axis].to_numpy(), about)
+    values = table.to_numpy(np.float32).reshape(len(table), len(runs), -1).transpose(1, 2, 0)
+    about = {"long_name": name, "units": {"°C": "degC", "": "1"}.get(unit, unit)}
+    variable = re.sub(r"\W+", "_", name).strip("_") or "value"
+    header = {
+        "Conventions": "CF-1.8",
+        "featureType": "timeSeries",
+        "source": f"ecmicro {__version__}",
+    }
+    with quiet_netcdf4():
+        xr.Dataset(
+            {variable: (("run", "station", "time"), values, about)}, coordinates, header
+        ).to_netcdf(path, engine="netcdf4", encoding={variable: {"zlib": True}})

@@ -27,6 +27,8 @@ PER_DAY = {r"s|sec|second": 86_400.0, r"h|hr|hour": 24.0, r"d|day": 1.0}
 
 # No mean of a day or a month in an inhabited place lies outside these.
 PLAUSIBLE_C = (-65.0, 48.0)
+# No day anywhere has been outside these.
+EXTREMES_C = (-90.0, 60.0)
 MOST_MM_A_DAY = 2_000.0
 # The warmest month of the coldest town is above 38 °F, and no place averages 40 inches a month.
 COLDEST_SUMMER_F = 38.0
@@ -35,7 +37,12 @@ NO_VALUE_CODES = (-9999.9, -9999.0, -999.9, -999.0, -99.99, -99.9, -99.0, 999.9,
 
 
 def to_celsius(
-    values: ArrayLike, source: str, heading: str, stated: str | None = None, all_year: bool = False
+    values: ArrayLike,
+    source: str,
+    heading: str,
+    stated: str | None = None,
+    all_year: bool = False,
+    is_mean: bool = True,
 ) -> np.ndarray:
     """Return temperatures in °C, with NaN for missing-value codes and impossible values.
 
@@ -54,9 +61,9 @@ def to_celsius(
     [0.0, 10.0]
     """
     values = _without_codes(values)
-    if stated is not None and _named(stated, TEMPERATURE_UNITS) is None:
+    if stated is not None and named_unit(stated, TEMPERATURE_UNITS) is None:
         raise InputError(f"{stated!r} is not a unit of temperature. Use C, F or K.")
-    unit = _named(stated or heading, TEMPERATURE_UNITS) or _certain_unit(values, all_year)
+    unit = named_unit(stated or heading, TEMPERATURE_UNITS) or _certain_unit(values, all_year)
     how = _how_to_state("temperature", "C, F or K", "tmean_c or tmean_f")
     if unit is None:
         raise InputError(
@@ -64,7 +71,8 @@ def to_celsius(
         )
     offset, factor = TO_CELSIUS[unit]
     celsius = (values + offset) * factor
-    impossible = (celsius < PLAUSIBLE_C[0]) | (celsius > PLAUSIBLE_C[1])
+    lowest, highest = PLAUSIBLE_C if is_mean else EXTREMES_C
+    impossible = (celsius < lowest) | (celsius > highest)
     if impossible.sum() > max(1, 0.02 * np.isfinite(values).sum()):
         raise InputError(
             f"{source}: {heading!r} has values such as {values[impossible][0]:g}, which cannot be "
@@ -84,10 +92,10 @@ def to_millimetres(
     [60.0]
     """
     values, days = _without_codes(values), np.asarray(days, float)
-    if stated is not None and _named(stated, DEPTH_UNITS) is None:
+    if stated is not None and named_unit(stated, DEPTH_UNITS) is None:
         raise InputError(f"{stated!r} is not a unit of precipitation. Use mm, cm, in or mm/day.")
     known = (values / days)[np.isfinite(values)]
-    unit = _named(stated or heading, DEPTH_UNITS)
+    unit = named_unit(stated or heading, DEPTH_UNITS)
     if unit is None and known.any() and 30 * known.mean() <= WETTEST_MONTHLY_INCHES:
         raise InputError(
             f"{source}: {heading!r} names no unit, and could be in mm or in inches. "
@@ -120,7 +128,8 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"[a-z]+|\d+", text))
 
 
-def _named(text: str, units: dict[str, str]) -> str | None:
+def named_unit(text: str, units: dict[str, str]) -> str | None:
+    """Return the one of these units that a heading names, if any."""
     words = _words(text)
     return next((u for u, pattern in units.items() if re.search(rf"\b({pattern})\b", words)), None)
 

@@ -82,7 +82,7 @@ def table_records(table: Table, options: WeatherOptions) -> Records:
     if not filled.any():
         raise InputError(f"{table.source}: {next(iter(columns.values()))!r} has no values.")
     days, clock = read_days(table, filled, options.columns)
-    keyed_by, places, lonlat = _places(table, options.columns, filled)
+    keyed_by, places, lonlat, _ = places_of(table, options.columns, filled)
     rows = pd.DataFrame({"place": places, "day": days, "clock": clock})[filled]
     period = rows.day.dt.to_period("M")
     is_daily = rows.groupby(["place", period]).day.nunique().mean() > 1.5
@@ -164,10 +164,10 @@ def _converted(
     return values.rename(columns={"temperature": "tmean_c", "precipitation": "precip_mm"})
 
 
-def _places(
+def places_of(
     table: Table, chosen: Mapping[str, str], filled: np.ndarray
-) -> tuple[str, pd.Series, pd.DataFrame | None]:
-    """Return what the rows are keyed by, each row's place, and the places' coordinates."""
+) -> tuple[str, pd.Series, pd.DataFrame | None, list[str | None]]:
+    """Return the kind of place, each row's place, their coordinates, and the columns read."""
     lon, lat = find_column(table, "lon", LON, chosen), find_column(table, "lat", LAT, chosen)
     free = [column for column in table.frame if key(column) not in ("timezone", "tz")]
     # Beside coordinates, a county or a state only says where a station is.
@@ -183,12 +183,13 @@ def _places(
         # A spreadsheet names a place once, in a cell merged over its rows.
         places = places.mask(places.eq("")).ffill().fillna("")
     if not (lon and lat):
-        return role.removesuffix("_id"), places, None
+        return role.removesuffix("_id"), places, None, [column]
     lonlat = pd.DataFrame({"lon": table.numbers(lon), "lat": table.numbers(lat)})
     require_degrees(lonlat.lon, lonlat.lat, table.source)
     if not column:
         role, places = "station", lonlat.lon.astype(str) + " " + lonlat.lat.astype(str)
-    return role.removesuffix("_id"), places, lonlat[filled].groupby(places).median().dropna()
+    located = lonlat[filled].groupby(places).median().dropna()
+    return role.removesuffix("_id"), places, located, [column, lon, lat]
 
 
 def _without_repeats(table: Table, rows: pd.DataFrame) -> pd.DataFrame:

@@ -34,18 +34,18 @@ class Lasting:
         return np.ravel(self.estimator.predict(features))
 
     def to_state(self) -> dict[str, Any]:
-        state = {"features": self.features, "target": self.target}
         try:
             encode(self.estimator, [])
         except NotPlain:
-            return state | {"recipe": clone(self.estimator), "fitted": self.predict(self.features)}
-        return state | {"estimator": self.estimator}
+            rows = {"features": self.features, "target": self.target}
+            return rows | {"recipe": clone(self.estimator), "fitted": self.predict(self.features)}
+        return {"estimator": self.estimator}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        features, target = state["features"], state["target"]
         if "estimator" in state:
-            return cls(state["estimator"], features, target)
+            return cls(state["estimator"], None, None)
+        features, target = state["features"], state["target"]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model = cls(state["recipe"].fit(features, target), features, target)
         drift = np.abs(model.predict(features) - state["fitted"]).max()

@@ -90,6 +90,11 @@ REGRESSORS: dict[str, Regressor] = {
     "linear_svr": Regressor(
         "Linear support vectors", "sklearn.svm.LinearSVR", _MARGIN, {"max_iter": 10_000}
     ),
+    "ridge_plus_kernel": Regressor(
+        "Ridge plus kernel",
+        "ecmicro.learn.kernel_ridge.RidgePlusKernel",
+        {"gamma": loguniform(0.05, 5)},
+    ),
     "knn": Regressor(
         "Nearest neighbours",
         "sklearn.neighbors.KNeighborsRegressor",

@@ -49,6 +49,22 @@ def sum_of_trees(trees: Trees, rows: np.ndarray) -> np.ndarray:
     return total
 
 
+@njit(cache=True, nogil=True)
+def split_gains(trees: Trees, rows: np.ndarray) -> np.ndarray:
+    """Return how much of the rows' squared error the splits on each column remove."""
+    gains = np.zeros(rows.shape[1])
+    for root in trees.roots:
+        for row in rows:
+            node = root
+            while (column := trees.feature[node]) != LEAF:
+                child = (
+                    trees.left[node] if row[column] <= trees.threshold[node] else trees.right[node]
+                )
+                gains[column] += (trees.value[child] - trees.value[node]) ** 2
+                node = child
+    return gains
+
+
 def median_of_trees(trees: Trees, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Return the weighted median of the trees' predictions for each row."""
     each = np.zeros((len(trees.roots), len(rows)))

@@ -1,6 +1,5 @@
 """A tidy table of results as a CF NetCDF file."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro import __version__
+from ecmicro.io.netcdf import quiet_netcdf4
 from ecmicro.projection.periods import parse_period
 
 LONG_NAMES = {
@@ -66,9 +66,7 @@ def write_netcdf(
         "source": source,
         "history": f"Made by {source}",
     }
-    with warnings.catch_warnings():
-        # Wheels of netCDF4 that were built against an older NumPy say so on import, and work.
-        warnings.filterwarnings("ignore", "numpy.ndarray size changed")
+    with quiet_netcdf4():
         xr.Dataset(arrays, coordinates, about).to_netcdf(
             path, engine="netcdf4", encoding={column: {"zlib": True} for column in arrays}
         )

@@ -1,0 +1,331 @@
+"""Downscaling from end to end: fit, judge, predict, and apply to climate models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.downscaling import FILES
+from ecmicro.downscaling.anomalies import Climatology
+from ecmicro.downscaling.checks import added_value, predictor_checks
+from ecmicro.downscaling.features import Recipe
+from ecmicro.downscaling.fields import Fields, aligned, nearest_cells
+from ecmicro.downscaling.model import DownscalingModel, Method
+from ecmicro.downscaling.runs import adjusted_run, changes, raw_at_stations, with_history
+from ecmicro.downscaling.stations import Stations
+from ecmicro.errors import InputError
+from ecmicro.findings import Finding, finding_if_any
+from ecmicro.io.netcdf import write_station_series
+from ecmicro.io.output import write_csv
+from ecmicro.io.runs import Run
+from ecmicro.learn.scores import r2
+from ecmicro.learn.splitters import year_folds
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FOLDS = 4
+# Each station needs this many values, and some in each of three years.
+FEWEST_VALUES = {True: 200, False: 36}
+INTERVAL_CLASSES = 6
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Downscaling:
+    """Stations' weather as large-scale fields and climate models give it.
+
+    Attributes
+    ----------
+    fitted, held_out
+        Times by stations: for every time of the predictors, and for the observed times from
+        models that did not see their year. Both are None where runs were only adjusted for bias.
+    runs
+        Times by stations under each climate-model run.
+    """
+
+    stations: Stations
+    model: DownscalingModel | None = None
+    fitted: pd.DataFrame | None = None
+    held_out: pd.DataFrame | None = None
+    scores: pd.DataFrame = field(default_factory=pd.DataFrame)
+    runs: Mapping[Run, pd.DataFrame] = field(default_factory=dict)
+    changes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    checks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    added_value: pd.DataFrame = field(default_factory=pd.DataFrame)
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """``station_id, date, mean, lower, upper``, with 95% intervals from the held-out errors."""
+        if self.fitted is None or self.held_out is None:
+            return pd.DataFrame()
+        parts = {
+            station: _with_interval(mean, self.held_out[station], self.stations.values[station])
+            for station, mean in self.fitted.items()
+        }
+        rows = pd.concat(parts, names=["station_id"]).reset_index()
+        return (
+            rows.assign(lower=rows.lower.clip(lower=0)) if self.stations.variable == "pr" else rows
+        )
+
+    @property
+    def simulations(self) -> pd.DataFrame:
+        """The runs as one tidy table, which `read_scenarios` takes."""
+        if not self.runs:
+            return pd.DataFrame()
+        parts = {run: values.T.stack().dropna() for run, values in self.runs.items()}
+        rows = pd.concat(parts, names=["scenario", "model", "station_id", "date"])
+        rows = rows.rename(self.stations.column).round(3).reset_index()
+        return rows.join(self.stations.about.filter(["lon", "lat"]), on="station_id")
+
+    @property
+    def has_weather_scenarios(self) -> bool:
+        """Whether `simulations` can drive a projection of demand."""
+        return bool(self.runs) and self.stations.variable == "tas" and not self.changes.empty
+
+    def write(self, folder: Path, prefix: str = "") -> None:
+        """Write the tables, the runs as CF NetCDF, and the model into a folder that exists."""
+        paths = {name: Path(folder, prefix + name) for name in FILES}
+        tables = {
+            "predictions.csv": self.predictions,
+            "scores.csv": self.scores,
+            "predictors_chosen.csv": self._chosen(),
+            "simulations.csv": self.simulations,
+            "changes.csv": self.changes,
+            "predictor_checks.csv": self.checks,
+            "added_value.csv": self.added_value,
+        }
+        for name, table in tables.items():
+            if len(table):
+                write_csv(table, paths[name])
+        if self.runs:
+            stations, runs = self.stations, {str(run): v for run, v in self.runs.items()}
+            write_station_series(
+                paths["simulations.nc"], runs, stations.lonlat, stations.column, stations.unit
+            )
+        if self.model:
+            self.model.save(paths["model.zip"])
+
+    def plot(self) -> Figure:
+        """Draw the runs' yearly means or, without runs, held-out against observed values."""
+        from ecmicro.plots.downscaling import plot_held_out, plot_runs
+
+        return plot_runs(self) if self.runs else plot_held_out(self)
+
+    def __repr__(self) -> str:
+        tables = [
+            t.round(2).to_string(index=False, max_rows=20)
+            for t in (self.scores, self.changes)
+            if len(t)
+        ]
+        return "\n".join([repr(self.stations), *tables])
+
+    def _chosen(self) -> pd.DataFrame:
+        transfers = (
+            zip(self.stations.about.index, self.model.transfers, strict=True) if self.model else ()
+        )
+        rows = [
+            (station, *pair)
+            for station, t in transfers
+            for pair in zip(t.names, t.slopes, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["station_id", "predictor", "slope"])
+
+
+def downscale(
+    stations: Stations,
+    predictors: Fields | None = None,
+    runs: Mapping[Run, Fields] | None = None,
+    *,
+    bias: str = "quantile",
+    period: tuple[int, int] | None = None,
+    progress: Callable[[str], None] | None = None,
+    **options: Any,
+) -> Downscaling:
+    """Learn the stations' weather from a reanalysis, and carry that to climate-model runs.
+
+    Parameters
+    ----------
+    stations, predictors, runs
+        From `read_stations`, `read_predictors` and `read_model_runs`.
+    bias
+        Without predictors, how each run's own temperature or precipitation is adjusted:
+        ``quantile``, ``mean`` or ``delta``.
+    period
+        The first and last year to report the change for; a run's last thirty by default.
+    options
+        Any attribute of `Recipe` or of `Method`.
+    """
+    announce, method = progress or (lambda step: None), method_of(options)
+    if not predictors and not runs:
+        raise InputError("Downscaling needs --predictors to learn from, or --scenarios to adjust.")
+    if predictors:
+        stations, predictors = matched(stations, predictors)
+        announce("Judging the models on years that they do not see")
+        held_out = pd.concat(
+            DownscalingModel.fit(
+                replace(stations, values=stations.values.iloc[train]), predictors, method
+            )
+            .predict(predictors)
+            .loc[stations.values.index[test]]
+            for train, test in year_folds(stations.values.index, FOLDS, method.seed)
+        ).sort_index()
+        announce("Fitting the stations")
+        model = DownscalingModel.fit(stations, predictors, method)
+        scores = _scores(stations, predictors, held_out, method.seed)
+        result = Downscaling(stations, model, model.predict(predictors), held_out, scores)
+    else:
+        assert runs
+        daily = all(f.is_daily for fields in runs.values() for f in fields.values())
+        result = Downscaling(stations if daily else stations.monthly())
+    announce("Applying the climate models")
+    result = _with_runs(result, predictors or {}, runs or {}, bias, period)
+    return replace(result, findings=(*result.stations.findings, *_cautions(result)))
+
+
+def method_of(options: Mapping[str, Any]) -> Method:
+    """Sort keyword options into a method and its recipe."""
+    of_recipe = {name: v for name, v in options.items() if name in Recipe.__dataclass_fields__}
+    return Method(Recipe(**of_recipe), **{n: v for n, v in options.items() if n not in of_recipe})
+
+
+def matched(stations: Stations, predictors: Fields) -> tuple[Stations, Fields]:
+    """Bring both to the coarser step, and keep the observations that have predictors."""
+    daily = stations.is_daily and all(each.is_daily for each in predictors.values())
+    stations, predictors = stations if daily else stations.monthly(), aligned(predictors, daily)
+    times, given = next(iter(predictors.values())).values.index, stations.values.index
+    values = stations.values[given.isin(times)]
+    years = values.notna().groupby(values.index.year).any().sum()
+    enough = (values.count() >= FEWEST_VALUES[daily]) & (years >= 3)
+    if not enough.any():
+        raise InputError(
+            f"The stations run from {given.min()} to {given.max()} and the predictors from "
+            f"{times[0]} to {times[-1]}, so a station has at most {values.count().max()} "
+            f"values with predictors. It needs {FEWEST_VALUES[daily]}, over three years or more."
+        )
+    findings = finding_if_any(
+        "station_too_short",
+        enough.index[~enough],
+        f"Stations have under {FEWEST_VALUES[daily]} values with predictors, or under three years.",
+        "They were left out.",
+    )
+    values, about = values.loc[:, enough].dropna(how="all"), stations.about[enough]
+    return replace(
+        stations, values=values, about=about, findings=(*stations.findings, *findings)
+    ), predictors
+
+
+def _scores(
+    stations: Stations, predictors: Fields, held_out: pd.DataFrame, seed: int
+) -> pd.DataFrame:
+    """Score the model beside two baselines that learn their means in the same folds."""
+    observed, raw = stations.values, raw_at_stations(predictors, stations)
+    usual, shifted = observed * np.nan, observed * np.nan
+    for train, test in year_folds(observed.index, FOLDS, seed):
+        seen, month = observed.iloc[train], observed.index.month[test] - 1
+        usual.iloc[test] = Climatology.of(seen).mean[month]
+        if raw is not None:
+            offset = Climatology.of(seen - raw.loc[seen.index]).mean[month]
+            shifted.iloc[test] = raw.loc[observed.index[test]] + offset
+    rows = []
+    for station, values in observed.items():
+        known = values.notna() & held_out[station].notna() & usual[station].notna()
+        errors = [
+            np.sqrt(np.square(values - each[station])[known].mean())
+            for each in (held_out, usual, shifted)
+        ]
+        skill = 1 - (errors[0] / errors[1]) ** 2 if errors[1] else np.nan
+        rows.append(
+            (station, known.sum(), *errors, r2(values[known], held_out[station][known]), skill)
+        )
+    names = ["station_id", "n", "rmse", "rmse_climatology", "rmse_raw", "nse", "skill"]
+    return pd.DataFrame(rows, columns=names)
+
+
+def _with_runs(
+    result: Downscaling,
+    predictors: Fields,
+    runs: Mapping[Run, Fields],
+    bias: str,
+    period: tuple[int, int] | None,
+) -> Downscaling:
+    stations, model = result.stations, result.model
+    simulated, changed, checks, gains = {}, {}, {}, {}
+    for run, fields in with_history(runs):
+        if model:
+            weather, change = model.run_anomalies(fields, str(run))
+            simulated[run] = model.outcome(weather, change)
+            if run.model not in checks:
+                checks[run.model] = _checked(model, predictors, weather)
+        else:
+            simulated[run] = adjusted_run(run, fields, stations, bias, period)
+        raw = raw_at_stations(fields, stations)
+        ours, span = changes(simulated[run], stations, period)
+        theirs = np.nan if raw is None else changes(raw, stations, period)[0]
+        if span:
+            changed[(*run, span)] = pd.DataFrame(
+                {"change": ours, "raw_change": theirs}, stations.about.index
+            )
+        if raw is not None and run.model not in gains:
+            gains[run.model] = added_value(stations.values, raw, simulated[run])
+
+    def stacked(parts: Mapping[Any, pd.DataFrame], *names: str) -> pd.DataFrame:
+        rows = pd.concat(parts, names=names).reset_index() if parts else pd.DataFrame()
+        return rows.drop(columns="level_1", errors="ignore")
+
+    return replace(
+        result,
+        runs=simulated,
+        changes=stacked(changed, "scenario", "model", "period"),
+        checks=stacked(checks, "model"),
+        added_value=stacked(gains, "model"),
+    )
+
+
+def _checked(
+    model: DownscalingModel, predictors: Fields, weather: Mapping[str, pd.DataFrame]
+) -> pd.DataFrame:
+    """Test each predictor over the observed years, at the cell nearest to the first station."""
+    cells = {n: int(nearest_cells(n, f, model.about[:1], 1)[0][0]) for n, f in predictors.items()}
+    observed, simulated = (
+        {name: values[values.index.year.isin(model.years)] for name, values in each.items()}
+        for each in (model.run_anomalies(predictors)[0], weather)
+    )
+    return predictor_checks(observed, simulated, cells)
+
+
+def _with_interval(mean: pd.Series, unseen: pd.Series, observed: pd.Series) -> pd.DataFrame:
+    """Take the errors of held-out predictions of about the same size, since rain's grow with it."""
+    pairs = pd.DataFrame({"mean": unseen, "error": observed - unseen}).dropna()
+    classes = pairs["mean"].rank(pct=True, method="min") * np.clip(
+        len(pairs) // 150, 1, INTERVAL_CLASSES
+    )
+    groups = pairs.groupby(np.ceil(classes))
+    bounds = {
+        name: mean + np.interp(mean, groups["mean"].mean(), groups.error.quantile(level))
+        for name, level in {"lower": 0.025, "upper": 0.975}.items()
+    }
+    return pd.DataFrame({"mean": mean, **bounds})
+
+
+def _cautions(result: Downscaling) -> list[Finding]:
+    unlike = (
+        result.checks[result.checks.verdict == "differs"] if len(result.checks) else result.checks
+    )
+    weak = result.scores.station_id[~(result.scores.skill > 0.05)] if len(result.scores) else []
+    return finding_if_any(
+        "no_downscaling_skill",
+        weak,
+        "At some stations the predictors explain under 5% of what the season leaves.",
+        "Their predictions are little more than the usual weather.",
+    ) + finding_if_any(
+        "predictor_unlike_observed",
+        [f"{row.predictor} of {row.model}" for row in unlike.itertuples()],
+        "A climate model's predictor is not distributed as the observed one is.",
+        "It was used all the same. Consider leaving its file out.",
+    )

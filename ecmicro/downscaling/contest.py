@@ -1,0 +1,108 @@
+"""Ten common regressors on the same few predictors, with a winner for each station and group."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+
+from ecmicro.downscaling import CONTEST_FILES
+from ecmicro.downscaling.analysis import matched
+from ecmicro.downscaling.features import Recipe
+from ecmicro.downscaling.fields import Fields
+from ecmicro.downscaling.model import DownscalingModel, Method
+from ecmicro.downscaling.stations import Stations
+from ecmicro.findings import Finding, finding_if_any
+from ecmicro.io.output import write_csv
+from ecmicro.learn.fitting import run_fits
+from ecmicro.learn.regressors import Model, labelled, make_regressor
+from ecmicro.learn.scores import r2, rmse
+from ecmicro.learn.selection import select_columns
+
+TEN = (
+    "svr", "linear_svr", "lasso", "lasso_cv", "elastic_net", "bayesian_ridge",
+    "random_forest", "adaboost", "knn", "xgboost",
+)  # fmt: skip
+TRAINING_SHARE = 0.75
+PRESET = Method(Recipe(cells=4, lags=0), selection="mutual_information", keep=6)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Contest:
+    """``table`` has ``station_id, regressor, rmse, nse`` on the last quarter of the times."""
+
+    table: pd.DataFrame
+    stations: Stations
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def winners(self) -> pd.DataFrame:
+        """The least mean RMSE for each station, zone and Köppen class, and for all stations."""
+        rows = self.table.join(self.stations.about.filter(["zone", "koppen"]), on="station_id")
+        groups = rows.assign(all="all").filter(["station_id", "zone", "koppen", "all"])
+        parts = {}
+        for level, names in groups.items():
+            means = rows.groupby([names.rename("name"), "regressor"])[["rmse", "nse"]].mean()
+            parts[level] = means.loc[means.rmse.groupby("name").idxmin()]
+        return pd.concat(parts, names=["level"]).reset_index()
+
+    def write(self, folder: Path, prefix: str = "") -> None:
+        """Write both tables into a folder that exists."""
+        for name, table in zip(CONTEST_FILES, (self.table, self.winners), strict=True):
+            write_csv(table, Path(folder, prefix + name))
+
+    def __repr__(self) -> str:
+        return self.winners.round(3).to_string(index=False, max_rows=30)
+
+
+def compare_regressors(
+    stations: Stations,
+    predictors: Fields,
+    regressors: Sequence[Model] | Mapping[str, Model] | None = None,
+    *,
+    seed: int = 0,
+) -> Contest:
+    """Fit each regressor to the first three quarters of the times, and score it on the rest.
+
+    The predictors are the six with most mutual information among the four nearest cells of each
+    field, chosen on the first part. A winner's score is flattered by its being the winner.
+    """
+    absent = [] if regressors or find_spec("xgboost") else ["xgboost"]
+    models = labelled(regressors or [name for name in TEN if name not in absent])
+    stations, predictors = matched(stations, predictors)
+    cut = int(TRAINING_SHARE * len(stations.values))
+    earlier, later = stations.values.iloc[:cut], stations.values.iloc[cut:]
+    model, anomalies, targets = DownscalingModel.prepared(
+        replace(stations, values=earlier), predictors, PRESET
+    )
+    rain = stations.variable == "pr"
+
+    def contest(position: int) -> list[tuple]:
+        target, observed = targets.iloc[:, position].dropna(), later.iloc[:, position].dropna()
+        if min(len(target), len(observed)) < 12:
+            return []
+        features, y = model.features.of(position, anomalies), target.to_numpy()
+        train, test = (features.loc[part.index].to_numpy() for part in (target, observed))
+        kept = select_columns(str(PRESET.selection), train, y, PRESET.keep, seed)
+        mean, sd = (each[observed.index.month - 1, position] for each in model.target)
+        rows = []
+        for name, regressor in models.items():
+            values = mean + sd * make_regressor(regressor, seed).fit(train[:, kept], y).predict(
+                test[:, kept]
+            )
+            values = values.clip(0) ** 2 if rain else values
+            rows.append((observed.name, name, rmse(observed, values), r2(observed, values)))
+        return rows
+
+    rows = [row for each in run_fits(contest, range(len(stations.about))) for row in each]
+    findings = finding_if_any(
+        "regressor_not_installed",
+        absent,
+        "XGBoost is not installed.",
+        'The other nine were compared. To add it, run: pip install "ecmicro[xgboost]"',
+    )
+    table = pd.DataFrame(rows, columns=["station_id", "regressor", "rmse", "nse"])
+    return Contest(table.dropna(subset="rmse"), stations, tuple(findings))

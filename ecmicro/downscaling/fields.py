@@ -1,0 +1,165 @@
+"""The predictors: a reanalysis to learn from, and climate-model runs to apply that to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.downscaling.indices import parse_index
+from ecmicro.downscaling.stations import Stations
+from ecmicro.errors import InputError, quote_some
+from ecmicro.io.fields import Field, in_model_units, joined, netcdf_fields, table_fields
+from ecmicro.io.files import PathLike, expand_paths
+from ecmicro.io.netcdf import NETCDF_SUFFIXES, nearest_places
+from ecmicro.io.runs import Run, gather_runs, netcdf_labels, table_labels
+from ecmicro.io.tables import Table, read_each
+
+Fields = Mapping[str, Field]
+Sources = PathLike | Iterable[PathLike] | pd.DataFrame
+
+# Weather systems are about this wide. Cells farther from every station are not loaded.
+REACH_KM = 1_500
+# The farthest that a station may be from the nearest cell: one spacing, within these limits.
+OUTSIDE_KM = (50, 450)
+
+
+def read_predictors(
+    source: Sources, stations: Stations | None = None, indices: Sequence[str] = ()
+) -> dict[str, Field]:
+    """Read large-scale variables from CF NetCDF or tables. Files may split them in any way.
+
+    Parameters
+    ----------
+    stations, indices
+        Of a large grid, only the cells around these stations and in these indices' boxes are
+        loaded.
+    """
+    return _joined([fields for _, _, fields in _parts(source, stations, indices)])
+
+
+def read_model_runs(
+    source: Sources, stations: Stations | None = None, indices: Sequence[str] = ()
+) -> dict[Run, dict[str, Field]]:
+    """Read climate-model runs as `read_predictors` does, by scenario and model.
+
+    A NetCDF file names its run in its attributes, and a table in ``scenario`` and ``model``
+    columns; failing those, the file's name is read.
+    """
+    runs = gather_runs(list(_parts(source, stations, indices)))
+    return {run: _joined(parts) for run, parts in sorted(runs.items())}
+
+
+def _parts(
+    source: Sources, stations: Stations | None, indices: Sequence[str]
+) -> Iterator[tuple[dict[str, str], str, list[tuple[str, Field]]]]:
+    places = None if stations is None else stations.lonlat
+
+    def keep(lonlat: np.ndarray) -> np.ndarray:
+        assert places is not None
+        km = nearest_places(places.to_numpy(), lonlat, 1, around=places.to_numpy())[0][:, 0]
+        # The nearest cell is always kept, so that a station outside the grid can be told so.
+        near = km <= max(REACH_KM, km.min())
+        return np.any([near, *(parse_index(text).holds(lonlat, 5) for text in indices)], axis=0)
+
+    for each in [source] if isinstance(source, pd.DataFrame) else expand_paths(source):
+        if isinstance(each, Path) and each.suffix.lower() in NETCDF_SUFFIXES:
+            fields = list(netcdf_fields(each, None if places is None else keep))
+            yield netcdf_labels(each), each.name, fields
+        else:
+            for parts in read_each(each, lambda table: list(_table_parts(table))):
+                yield from parts
+
+
+def _table_parts(table: Table) -> Iterator[tuple[dict[str, str], str, list[tuple[str, Field]]]]:
+    table.option = None
+    labels, columns = table_labels(table, {})
+    for names, rows in labels.groupby(list(labels), sort=False):
+        part = replace(table, frame=table.frame.loc[rows.index])
+        fields = [in_model_units(part, *pair) for pair in table_fields(part, without=columns)]
+        yield dict(zip(labels, names, strict=True)), table.source, fields
+
+
+def _joined(parts: list[list[tuple[str, Field]]]) -> dict[str, Field]:
+    by_name: dict[str, list[Field]] = {}
+    for name, field in (pair for part in parts for pair in part):
+        by_name.setdefault(name, []).append(field)
+    return {name: joined(name, fields) for name, fields in sorted(by_name.items())}
+
+
+def aligned(fields: Fields, daily: bool, source: str = "The predictors") -> dict[str, Field]:
+    """Return the fields at the times that all have, without the places that mostly lack values."""
+    if daily and (coarse := [name for name, field in fields.items() if not field.is_daily]):
+        raise InputError(f"{source}: {quote_some(coarse)} is monthly, and the model is daily.")
+    fields = {name: field if daily else field.monthly() for name, field in fields.items()}
+    spans = {name: field.values.dropna(how="all").index for name, field in fields.items()}
+    times = next(iter(spans.values()))
+    for name, span in spans.items():
+        if (times := times.intersection(span)).empty:
+            covers = f"runs from {span.min()} to {span.max()}" if len(span) else "is empty"
+            raise InputError(f"{source}: {name!r} {covers}, and shares no time with the others.")
+    result = {}
+    for name, field in fields.items():
+        values = field.values.loc[times.sort_values()]
+        values = values.loc[:, values.count() >= 0.5 * values.count().max()]
+        lonlat = None if field.lonlat is None else field.lonlat.loc[values.columns]
+        result[name] = Field(values, lonlat)
+    return result
+
+
+def nearest_cells(name: str, field: Field, stations: pd.DataFrame, count: int) -> list[np.ndarray]:
+    """Return the positions of each station's cells, the nearest first.
+
+    Parameters
+    ----------
+    stations
+        `Stations.about`.
+    """
+    places = field.values.columns
+    if field.lonlat is None or "lon" not in stations:
+        if len(places) == 1 or (field.lonlat is not None and len(places) <= count):
+            return [np.arange(len(places))] * len(stations)
+        if field.lonlat is not None:
+            raise InputError("The predictors are on a grid, so the stations need lon and lat.")
+        if ((own := places.get_indexer(stations.index)) < 0).any():
+            raise InputError(
+                f"{name!r} has no rows for station {quote_some(stations.index[own < 0])}."
+            )
+        return list(own[:, None])
+    cells = field.lonlat.to_numpy()
+    km, nearest = nearest_places(cells, stations[["lon", "lat"]].to_numpy(), count)
+    if (outside := km[:, 0] > spacing_km(cells)).any():
+        west, south, east, north = *cells.min(axis=0), *cells.max(axis=0)
+        raise InputError(
+            f"Station {quote_some(stations.index[outside])} lies outside the grid of {name!r}: the "
+            f"nearest cell is {km[outside, 0][0]:,.0f} km away, among longitudes {west:g} to "
+            f"{east:g} and latitudes {south:g} to {north:g}. Check its coordinates, or leave "
+            "it out."
+        )
+    return [row[distances <= REACH_KM] for row, distances in zip(nearest, km, strict=True)]
+
+
+def spacing_km(cells: np.ndarray) -> float:
+    """Return how far from a cell a place can be and still be on the grid."""
+    usual = np.median(nearest_places(cells, cells, 5)[0][:, -1]) if len(cells) > 1 else np.inf
+    return float(np.clip(usual, *OUTSIDE_KM))
+
+
+def regridded(field: Field, places: pd.Index, lonlat: pd.DataFrame | None) -> pd.DataFrame:
+    """Return a field at other places, by the inverse squared distance of its four nearest cells."""
+    if field.lonlat is None or lonlat is None:
+        if len(field.values.columns) == 1:
+            return field.values.iloc[:, [0] * len(places)].set_axis(places, axis=1)
+        if len(absent := places.difference(field.values.columns)):
+            raise InputError(f"There are no rows for {quote_some(absent)}, and no coordinates.")
+        return field.values[places]
+    km, nearest = nearest_places(field.lonlat.to_numpy(), lonlat.to_numpy(), 4)
+    weights = np.zeros((len(field.lonlat), len(places)))
+    np.put_along_axis(weights, nearest.T, np.maximum(km.T, 0.01) ** -2.0, axis=0)
+    values = field.values.to_numpy()
+    total = np.isfinite(values) @ weights
+    means = np.nan_to_num(values) @ weights / np.where(total > 0, total, np.nan)
+    return pd.DataFrame(means, field.values.index, places)

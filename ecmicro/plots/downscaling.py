@@ -1,0 +1,81 @@
+"""Figures of downscaling: its errors, and the climate that it projects."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ecmicro.plots.learning import draw_ranking
+from ecmicro.plots.style import ACCENT, INK, MUTED, new_figure, styled, zone_colours
+
+if TYPE_CHECKING:
+    from ecmicro.downscaling.analysis import Downscaling
+    from ecmicro.downscaling.contest import Contest
+    from ecmicro.downscaling.stations import Stations
+
+MOST_STATIONS, MOST_DOTS = 25, 5_000
+
+
+def _with_unit(text: str, stations: Stations) -> str:
+    return f"{text} ({stations.unit})" if stations.unit else text
+
+
+@styled
+def plot_held_out(result: Downscaling) -> Figure:
+    """Draw each station's error beside the baselines', and held-out against observed values."""
+    assert result.held_out is not None
+    scores = result.scores.sort_values("rmse")
+    scores = scores.iloc[:: -(-len(scores) // MOST_STATIONS)]
+    figure = new_figure(height=max(3.0, 1.2 + 0.17 * len(scores)))
+    left, right = figure.subplots(1, 2)
+    looks = {
+        "rmse_climatology": ("Usual for the month", "x", MUTED),
+        "rmse_raw": ("The grid, less its bias", "s", "#E69F00"),
+        "rmse": ("Downscaled", "o", ACCENT),
+    }
+    for column, (label, marker, colour) in looks.items():
+        if scores[column].notna().any():
+            left.plot(scores[column], range(len(scores)), marker, c=colour, ms=4, label=label)
+    left.set_yticks(range(len(scores)), [name[:16] for name in scores.station_id], size=8)
+    left.set(xlabel=_with_unit("RMSE on held-out years", result.stations), xlim=(0, None))
+    left.grid(axis="y")
+    pairs = np.column_stack([np.ravel(result.stations.values), np.ravel(result.held_out)])
+    pairs = pairs[:: len(pairs) // MOST_DOTS + 1]
+    right.scatter(*pairs.T, 4, ACCENT, alpha=0.3, linewidths=0)
+    right.axline((np.nanmean(pairs),) * 2, slope=1, color=MUTED, linewidth=0.7)
+    right.set(xlabel=_with_unit("Observed", result.stations), ylabel="Downscaled")
+    figure.legend(loc="outside upper left", ncols=3)
+    return figure
+
+
+@styled
+def plot_runs(result: Downscaling) -> Figure:
+    """Draw the mean over the stations in each whole year, observed and under each run."""
+    figure = new_figure(height=3.0)
+    axes, colours = figure.subplots(), zone_colours(run.scenario for run in result.runs)
+    series = [(run.scenario, colours[run.scenario], v) for run, v in result.runs.items()]
+    for label, colour, values in [*series, ("Observed", INK, result.stations.values)]:
+        means = values.sub(values.mean()).mean(axis=1).dropna() + values.mean().mean()
+        years = means.groupby(means.index.year)
+        yearly = years.mean()[years.size() >= 0.9 * years.size().max()]
+        yearly = yearly.reindex(range(yearly.index.min(), yearly.index.max() + 1))
+        axes.plot(yearly, ".-", color=colour, linewidth=1, markersize=2, label=label)
+    axes.set_ylabel(_with_unit(f"Mean {result.stations.column}", result.stations))
+    axes.grid(axis="y")
+    handles, labels = axes.get_legend_handles_labels()
+    keys = dict(zip(labels, handles, strict=True))
+    figure.legend(keys.values(), keys, loc="outside right upper")
+    return figure
+
+
+@styled
+def plot_contest(contest: Contest) -> Figure:
+    """Draw each regressor's mean error and mean rank over the stations."""
+    rows = contest.table.assign(rank=contest.table.groupby("station_id").rmse.rank())
+    means = rows.groupby("regressor")[["rmse", "rank"]].mean().sort_values("rmse")
+    figure = new_figure(height=0.8 + 0.24 * len(means))
+    label = _with_unit("Mean RMSE on the last quarter", contest.stations)
+    draw_ranking(figure.subplots(), means.rmse, means["rank"], label)
+    return figure
