@@ -13,6 +13,7 @@ _HOMES = {
     "read_areas": "io.areas",
     "join_attributes": "io.areas",
     "read_zone_table": "io.pairs",
+    "cluster": "parallel",
     "Panel": "panel.panel",
     "read_usage": "panel.reading",
     "Zoning": "zones.zoning",

@@ -28,7 +28,7 @@ UsageFiles = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE...",
-        help="Usage by area and month: CSV, TSV, Excel, Parquet, gzip, zip or a glob.",
+        help="Area totals or bills: CSV, TSV, Excel, Parquet, gzip, zip, a folder or a glob.",
     ),
 ]
 OutFolder = Annotated[Path, option("--out", "DIR", "The folder for the results.")]
@@ -41,7 +41,7 @@ Columns = Annotated[
     option(
         "--column",
         "ROLE=NAME",
-        "The column for area_id, month, year, usage, households, hec, class or merged.",
+        "The column for area_id, month, usage, households, hec, class, account_id, start, end, ...",
     ),
 ]
 IdPattern = Annotated[str | None, option("--id-pattern", "REGEX", "The id within its cell.")]
@@ -66,6 +66,9 @@ Crs = Annotated[
     str | None, option("--crs", "CRS", "The areas' coordinate system, if the file names none.")
 ]
 Layer = Annotated[str | None, option("--layer", "NAME", "The layer of the area file.")]
+Scheduler = Annotated[
+    str | None, option("--scheduler", "ADDRESS", "A Dask scheduler to share the work with.")
+]
 Seed = Annotated[int, option("--seed", "N", "The same seed gives the same results.")]
 
 

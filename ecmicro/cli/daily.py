@@ -64,6 +64,7 @@ def daily(
     periods: history.Periods = None,
     paths: history.Paths = None,
     seed: common.Seed = 0,
+    scheduler: common.Scheduler = None,
     columns: Annotated[
         list[str] | None,
         option("--column", "ROLE=NAME", "The column for date, hour, temperature, holiday, ..."),
@@ -97,6 +98,7 @@ def daily(
         from ecmicro.demand.daily.reading import read_daily
         from ecmicro.io.files import expand_paths
         from ecmicro.io.output import replacing_results
+        from ecmicro.parallel import cluster
         from ecmicro.projection import DAILY_FILES
         from ecmicro.report.sections.daily import daily_sections
 
@@ -131,7 +133,7 @@ def daily(
             "settings": {"target": target, "periods": periods, **reading, **method},
         }
         names = (*results.SUMMARY_FILES, *FILES, MODEL_FILE, *DAILY_FILES)
-        with replacing_results(out, names, inputs, record) as fresh:
+        with cluster(scheduler), replacing_results(out, names, inputs, record) as fresh:
             data = read_daily(files, target, weather=weather or (), **(reading | beside))
             result = model_daily(data, seed=seed, progress=step, **method)
             result.models.save(fresh / MODEL_FILE)

@@ -71,6 +71,7 @@ def downscale(
         str, option("--bias", "HOW", "Without predictors: quantile (the default), mean or delta.")
     ] = "quantile",
     seed: common.Seed = 0,
+    scheduler: common.Scheduler = None,
     unit: Annotated[
         str | None, option("--unit", "UNIT", "C, F, K, mm or in, if the header does not say.")
     ] = None,
@@ -93,6 +94,7 @@ def downscale(
         from ecmicro.downscaling.stations import read_stations
         from ecmicro.io.files import expand_paths
         from ecmicro.io.output import replacing_results
+        from ecmicro.parallel import cluster
         from ecmicro.projection.periods import parse_period
         from ecmicro.report.sections.downscaling import downscaling_section
 
@@ -115,7 +117,7 @@ def downscale(
         record = {"seed": seed, "settings": {"target": target, "unit": unit, **options}}
         inputs = expand_paths([stations, *(predictors or ()), *(scenarios or ())])
         names = (*results.SUMMARY_FILES, *FILES, *CONTEST_FILES)
-        with replacing_results(out, names, inputs, record) as fresh:
+        with cluster(scheduler), replacing_results(out, names, inputs, record) as fresh:
             observed = read_stations(stations, target, unit=unit, sheet=sheet, decimal=decimal)
             fields = read_predictors(predictors, observed, indices or ()) if predictors else {}
             runs = read_model_runs(scenarios, observed, indices or ()) if scenarios else {}

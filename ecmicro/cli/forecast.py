@@ -10,6 +10,7 @@ import typer
 
 from ecmicro.cli import common
 from ecmicro.cli.common import option
+from ecmicro.cli.usage import Reading, reads_usage
 from ecmicro.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from ecmicro.findings import Finding
 
 
+@reads_usage
 def forecast(
     files: common.UsageFiles,
     zone_table: Annotated[Path, option("--zone-table", "CSV", "Each area's zone.")],
@@ -68,17 +70,8 @@ def forecast(
     weather_sheet: Annotated[
         str | None, option("--weather-sheet", "NAME", "The sheet that holds the weather.")
     ] = None,
-    customer_class: common.Classes = None,
-    columns: common.Columns = None,
-    id_pattern: common.IdPattern = None,
-    unit: common.Unit = None,
-    sheet: common.Sheets = None,
-    decimal: common.Decimal = None,
-    first_month: common.FirstMonth = None,
-    last_month: common.LastMonth = None,
-    area_columns: common.AreaColumns = None,
-    crs: common.Crs = None,
-    layer: common.Layer = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Forecast each zone's monthly use per household, with 95% intervals.
 
@@ -102,40 +95,24 @@ def forecast(
         from ecmicro.io.output import replacing_file
         from ecmicro.io.pairs import read_zone_table
         from ecmicro.io.weather import read_weather
-        from ecmicro.panel.reading import read_usage
 
         usage_paths, weather_paths = expand_paths(files), expand_paths(weather)
         scenario_paths = expand_paths(scenario) if scenario else []
         inputs = [*usage_paths, *weather_paths, *scenario_paths, zone_table, areas or zone_table]
         fresh = {n: stack.enter_context(replacing_file(p, inputs)) for n, p in outputs.items()}
-        places = None
-        if areas:
-            from ecmicro.io.areas import read_areas
-
-            places = read_areas(areas, columns=common.roles(area_columns), crs=crs, layer=layer)
-        panel = read_usage(
-            usage_paths,
-            areas=places,
-            columns=common.roles(columns),
-            customer_class=customer_class or (),
-            id_pattern=id_pattern,
-            unit=unit,
-            sheet=sheet or (),
-            decimal=decimal,
-            first_month=first_month,
-            last_month=last_month,
-        )
-        reading: dict[str, Any] = {
+        places = reading.areas(areas)
+        panel = reading.panel(usage_paths, places, step)
+        of_weather: dict[str, Any] = {
             "areas": places,
             "columns": common.roles(weather_columns),
             "temperature_unit": temperature_unit,
             "precipitation_unit": precipitation_unit,
             "sheet": weather_sheet,
-            "decimal": decimal,
+            "decimal": reading.decimal,
         }
         zones = read_zone_table(zone_table)
-        history = zone_history(panel, zones, read_weather(weather_paths, **reading), places)
-        given = read_weather(scenario_paths, **reading) if scenario else None
+        history = zone_history(panel, zones, read_weather(weather_paths, **of_weather), places)
+        given = read_weather(scenario_paths, **of_weather) if scenario else None
         step("Fitting the zones")
         future = given or ("normal" if normal_weather else "actual")
         result = forecast_demand(history, months, weather=future, normal_years=normal_years)

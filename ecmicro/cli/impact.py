@@ -28,6 +28,7 @@ def impact(
         option("--cold-month", "N", "1 to 12; the four coldest by default. Repeatable."),
     ] = None,
     seed: common.Seed = 0,
+    scheduler: common.Scheduler = None,
     per_household: history.PerHousehold = None,
     columns: history.Columns = None,
     unit: common.Unit = None,
@@ -47,6 +48,7 @@ def impact(
         from ecmicro.demand.impact import FILES
         from ecmicro.demand.impact.estimating import climate_impact
         from ecmicro.io.output import replacing_results
+        from ecmicro.parallel import cluster
         from ecmicro.report.sections.impact import impact_section
 
         reading: dict[str, Any] = {
@@ -68,7 +70,10 @@ def impact(
             "cold_months": cold_months,
         }
         record = {"seed": seed, "settings": {"target": target, **reading, **method}}
-        with replacing_results(out, (*results.SUMMARY_FILES, *FILES), [file], record) as fresh:
+        with (
+            cluster(scheduler),
+            replacing_results(out, (*results.SUMMARY_FILES, *FILES), [file], record) as fresh,
+        ):
             past = read_history(file, target, **reading)
             result = climate_impact(past, seed=seed, progress=step, **method)
             step("Writing the report")

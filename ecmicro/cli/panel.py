@@ -1,64 +1,57 @@
 """The panel command."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 from ecmicro.cli import common
 from ecmicro.cli.common import option
+from ecmicro.cli.usage import Reading, reads_usage
+from ecmicro.errors import InputError
 
 
+@reads_usage
 def panel(
     files: common.UsageFiles,
     out: Annotated[Path, option("--out", "CSV", "The file to write.")],
-    customer_class: common.Classes = None,
-    columns: common.Columns = None,
-    id_pattern: common.IdPattern = None,
-    unit: common.Unit = None,
-    sheet: common.Sheets = None,
-    decimal: common.Decimal = None,
-    first_month: common.FirstMonth = None,
-    last_month: common.LastMonth = None,
     areas: Annotated[
         Path | None,
-        option("--areas", "FILE", "Areas with household counts, for totals without any."),
+        option(
+            "--areas", "FILE", "Areas with household counts, or polygons for bills' coordinates."
+        ),
     ] = None,
-    area_columns: common.AreaColumns = None,
-    crs: common.Crs = None,
-    layer: common.Layer = None,
+    ledger: Annotated[
+        Path | None, option("--ledger", "CSV", "For bills, also write where all their energy went.")
+    ] = None,
+    *,
+    reading: Reading,
 ) -> None:
-    """Tidy usage files into one table, with bad cells flagged.
+    """Tidy area totals or account-level bills into one table, with bad cells flagged.
 
     \b
     Example:
       ecmicro panel PGE_*.zip --out panel.csv
     """
-    with common.progress("Reading the files") as step:
+    if ledger and ledger.resolve() == out.resolve():
+        raise InputError("The panel and the ledger have the same name. Give each its own file.")
+    with common.progress("Reading the files") as step, ExitStack() as outputs:
         from ecmicro.io.files import expand_paths
         from ecmicro.io.output import replacing_file, write_csv
-        from ecmicro.panel.reading import read_usage
 
         paths = expand_paths(files)
-        with replacing_file(out, [*paths, areas] if areas else paths) as temporary:
-            counted = None
-            if areas:
-                from ecmicro.io.areas import read_areas
-
-                counted = read_areas(
-                    areas, columns=common.roles(area_columns), crs=crs, layer=layer
-                )
-            result = read_usage(
-                paths,
-                areas=counted,
-                columns=common.roles(columns),
-                customer_class=customer_class or (),
-                id_pattern=id_pattern,
-                unit=unit,
-                sheet=sheet or (),
-                decimal=decimal,
-                first_month=first_month,
-                last_month=last_month,
-            )
-            step("Writing the panel")
-            write_csv(result.to_frame(), temporary)
+        inputs = [*paths, *filter(None, (areas, reading.degree_days))]
+        fresh = [
+            outputs.enter_context(replacing_file(path, inputs)) for path in (out, ledger) if path
+        ]
+        result = reading.panel(paths, reading.areas(areas), step)
+        if ledger and result.ledger is None:
+            raise InputError("Only account-level bills have a ledger. Leave out --ledger.")
+        step("Writing the panel")
+        for path, table in zip(fresh, (result.to_frame(), result.ledger), strict=False):
+            write_csv(table, path)
     print(result)
     common.show_findings(result.findings)
+    if result.ledger is not None:
+        print(f"\nLedger, in {result.unit}:")
+        for line, usage in result.ledger.itertuples(index=False):
+            print(f"  {line:<28}{'withheld' if usage != usage else f'{usage:,.0f}':>20}")

@@ -54,6 +54,7 @@ def init(
 def run(
     study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")],
     out: common.OutFolder,
+    scheduler: common.Scheduler = None,
 ) -> None:
     """Run a study, from its inputs to a report and a map.
 
@@ -62,7 +63,9 @@ def run(
       ecmicro run study.toml --out results
     """
     with common.progress("Starting") as step:
+        from ecmicro.parallel import cluster
         from ecmicro.study.running import run_study
 
-        results = run_study(study, out, progress=step)
+        with cluster(scheduler):
+            results = run_study(study, out, progress=step)
     common.show_results(results)

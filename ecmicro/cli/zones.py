@@ -7,8 +7,10 @@ import typer
 
 from ecmicro.cli import common
 from ecmicro.cli.common import option
+from ecmicro.cli.usage import Reading, reads_usage
 
 
+@reads_usage
 def zones(
     files: common.UsageFiles,
     areas: Annotated[
@@ -93,17 +95,8 @@ def zones(
         ),
     ] = None,
     seed: common.Seed = 0,
-    customer_class: common.Classes = None,
-    columns: common.Columns = None,
-    id_pattern: common.IdPattern = None,
-    unit: common.Unit = None,
-    sheet: common.Sheets = None,
-    decimal: common.Decimal = None,
-    first_month: common.FirstMonth = None,
-    last_month: common.LastMonth = None,
-    area_columns: common.AreaColumns = None,
-    crs: common.Crs = None,
-    layer: common.Layer = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Draw zones, with a report and a map.
 
@@ -117,23 +110,9 @@ def zones(
 
         content = {
             "seed": seed,
-            "usage": {
-                "files": files,
-                "columns": common.roles(columns),
-                "customer_class": customer_class or [],
-                "id_pattern": id_pattern,
-                "unit": unit,
-                "sheet": sheet or [],
-                "decimal": decimal,
-                "first_month": first_month,
-                "last_month": last_month,
-            },
-            "areas": {
-                "file": areas,
-                "columns": common.roles(area_columns),
-                "crs": crs,
-                "layer": layer,
-            },
+            "usage": {"files": files, **reading.of_usage},
+            "privacy": reading.of_privacy,
+            "areas": {"file": areas, **reading.of_areas},
             "attributes": [{"file": name} for name in attributes or ()],
             "zones": {
                 "count": count,

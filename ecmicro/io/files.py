@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
@@ -49,9 +50,20 @@ def expand_paths(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
+def sources_of(given: Any) -> list[Any]:
+    """Return the files that ``given`` names, or itself if it is a table or a relation."""
+    return [given] if hasattr(given, "columns") else expand_paths(given)
+
+
 def decode(data: bytes) -> str:
     """Return the text of a file in any Unicode encoding or in that of Windows."""
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def encoding_of(start: bytes) -> str:
+    """Return the encoding of a file that starts with these bytes."""
+    guess = UnicodeDammit(start[: start.rfind(b"\n") + 2], user_encodings=["utf-8", "windows-1252"])
+    return guess.original_encoding or "utf-8"
 
 
 def unpack(path: Path) -> list[tuple[str, bytes]]:

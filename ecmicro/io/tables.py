@@ -19,6 +19,9 @@ from ecmicro.io.grids import SAMPLE_ROWS, text_grid, workbook_grids
 from ecmicro.io.layout import find_layout
 
 Content = TypeVar("Content")
+OPEN_DECIMAL = (
+    "could have a decimal point or a decimal comma. State which: --decimal . or --decimal ,"
+)
 
 
 class NotThisTable(InputError):
@@ -92,6 +95,16 @@ class Table:
         values[np.isinf(values) | np.isin(values, numbers.CENSUS_NO_VALUE)] = np.nan
         return pd.Series(values, self.frame.index, name=column)
 
+    def decimal_mark(self, column: str) -> str:
+        """Return the decimal mark of a column's numbers, without quoting any of them."""
+        if pd.api.types.is_numeric_dtype(self.frame[column]):
+            return "."
+        cells = self.text(column).drop_duplicates()
+        try:
+            return self._decimal_mark(column, cells, numbers.bare_digits(cells))
+        except InputError:
+            raise InputError(f"{self.source}: {column!r} {OPEN_DECIMAL}") from None
+
     def cell_error(self, column: str, value: str, problem: str) -> InputError:
         """Return an error that points at the first cell of the column to hold ``value``."""
         row = self.text(column).eq(value).idxmax()
@@ -132,8 +145,7 @@ class Table:
         raise self.cell_error(
             column,
             cells[marked].iloc[0],
-            "could have a decimal point or a decimal comma. State which: --decimal . "
-            "or --decimal ,",
+            OPEN_DECIMAL,
         )
 
     def _table_marks(self) -> set[str]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,9 @@ import pandas as pd
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io import dates
+from ecmicro.io.batches import is_database, is_streamed, open_stream
+from ecmicro.io.bill_columns import HoldsBills, holds_bills
 from ecmicro.io.columns import key, missing_column, require_roles
-from ecmicro.io.files import PathLike
 from ecmicro.io.ids import read_ids
 from ecmicro.io.tables import Table, read_each
 from ecmicro.io.usage_columns import (
@@ -41,6 +44,7 @@ class UsageOptions:
     unit: str | None = None
     sheets: Sequence[str] = ()
     decimal: str | None = None
+    table: str | None = None
 
 
 @dataclass
@@ -64,9 +68,14 @@ class UsageRows:
     maybe_average: str | None
 
 
-def read_usage_rows(source: PathLike | pd.DataFrame, options: UsageOptions) -> list[UsageRows]:
-    """Return the rows of each usage table in a file."""
-    require_roles(options.columns, ROLES)
+def read_usage_rows(source: Any, options: UsageOptions) -> list[UsageRows]:
+    """Return the rows of each usage table in a file, or raise `HoldsBills`."""
+    if is_streamed(source) and holds_bills(
+        open_stream(source, options.table).head, options.columns
+    ):
+        raise HoldsBills
+    if not isinstance(source, Path | pd.DataFrame) or is_database(source):
+        raise InputError("A database table must hold bills, with a column of accounts.")
     interpret = partial(_interpret, options=options)
     parts = read_each(source, interpret, sheets=options.sheets, decimal=options.decimal)
     if len(parts) > 1 and not options.sheets and all(part.table.sheet for part in parts):
@@ -75,6 +84,9 @@ def read_usage_rows(source: PathLike | pd.DataFrame, options: UsageOptions) -> l
 
 
 def _interpret(table: Table, options: UsageOptions) -> UsageRows:
+    if holds_bills(table, options.columns):
+        raise HoldsBills
+    require_roles(options.columns, ROLES)
     table = lengthened(table, options.columns)
     columns = usage_columns(table, options.columns, options.classes)
     _fill_merged_cells(table, columns)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ecmicro.errors import InputError
 from ecmicro.learn.regressors import Model, make_regressor
 from ecmicro.learn.splitters import Split
-from ecmicro.parallel import map_parallel
+from ecmicro.parallel import stream_anywhere
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -53,15 +52,12 @@ class Trials:
 def run_fits(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], progress: Progress | None = None
 ) -> list[Outcome]:
-    """Return ``work(job)`` for every job, in order, using all cores."""
-    done = count(1)
-
-    def counted(job: Job) -> Outcome:
-        outcome = work(job)
-        if progress:
-            progress(next(done), len(jobs))
-        return outcome
-
+    """Return ``work(job)`` for every job, in order, using all cores or the cluster."""
+    outcomes = []
     # A fit that stops short is judged like any other, by its held-out error.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return map_parallel(counted, jobs)
+        for outcome in stream_anywhere(work, jobs, len(jobs)) if len(jobs) > 1 else map(work, jobs):
+            outcomes.append(outcome)
+            if progress:
+                progress(len(outcomes), len(jobs))
+    return outcomes

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # A cell's code in `Panel.flag_codes` is its position here.
-FLAGS = ("", "missing", "suppressed", "no_households", "not_positive", "gross_error")
+FLAGS = ("", "missing", "suppressed", "no_households", "not_positive", "gross_error", "masked")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +31,8 @@ class Panel:
         averages.
     unit
         ``kWh`` or ``therms``.
+    ledger
+        For a panel made from bills: all that was read, and the lines that add up to it.
     """
 
     usage: pd.DataFrame
@@ -39,6 +41,7 @@ class Panel:
     flag_codes: pd.DataFrame
     unit: str = "kWh"
     findings: tuple[Finding, ...] = ()
+    ledger: pd.DataFrame | None = None
 
     @property
     def area_ids(self) -> pd.Index:

@@ -1,7 +1,10 @@
 """From usage files to the panel."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,18 +12,25 @@ import pandas as pd
 from ecmicro import limits
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings
-from ecmicro.io.files import PathLike, expand_paths
+from ecmicro.io.bill_columns import HoldsBills
+from ecmicro.io.files import PathLike, sources_of
 from ecmicro.io.ids import match_ids, match_keys, respelled_finding
 from ecmicro.io.usage import VALUES, UsageOptions, UsageRows, read_usage_rows
 from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.panel.screening import PLAUSIBLE_HEC, cell_finding, doubts, with_gross_errors_flagged
+from ecmicro.privacy import Privacy
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+    from ecmicro.io.weather import Weather
 
 # Above this a month's figure is no average home's, and below it hardly an area's total.
 LARGEST_AVERAGE = {"kWh": 3_000, "therms": 300}
 
 
 def read_usage(
-    source: PathLike | Iterable[PathLike] | pd.DataFrame,
+    source: PathLike | Iterable[PathLike] | pd.DataFrame | DuckDBPyRelation,
     *,
     areas: pd.DataFrame | None = None,
     columns: Mapping[str, str] | None = None,
@@ -31,19 +41,29 @@ def read_usage(
     decimal: str | None = None,
     first_month: str | None = None,
     last_month: str | None = None,
+    min_accounts: int = Privacy.min_accounts,
+    max_share: float = Privacy.max_share,
+    table: str | None = None,
+    end_inclusive: bool | None = None,
+    weather: Weather | None = None,
+    memory_gb: float = limits.MEMORY_GB,
+    progress: Callable[[str], None] | None = None,
 ) -> Panel:
-    """Read use by area and month, and flag the cells that must not be used.
+    """Read area totals or account-level bills, and flag the cells that must not be used.
 
     Parameters
     ----------
     source
         Files, globs or folders (CSV, TSV, Excel, Parquet, gzip, zip), or a DataFrame; long, or
-        with one column per month. Where files conflict, the later one wins.
+        with one column per month. Where files conflict, the later one wins. Bills may also
+        come from a DuckDB file or relation.
     areas
-        Areas with a ``households`` column, for files that have totals but no counts.
+        With a ``households`` column, for totals without counts; or polygons, for bills that have
+        coordinates.
     columns
         From a role (``area_id``, ``month``, ``year``, ``usage``, ``households``, ``hec``,
         ``class``, ``merged``) to the column that plays it, where the usual names do not do.
+        Bills have the roles in `ecmicro.io.bill_columns.ROLES`.
     customer_class
         The class to read, or several to add up. The residential one by default.
     id_pattern
@@ -56,22 +76,61 @@ def read_usage(
         ``.`` or ``,``, for a file that leaves it open.
     first_month, last_month
         The period to keep, as ``YYYY-MM``.
+    min_accounts, max_share
+        A cell with fewer accounts, or with one that has more than this share of its use, is masked.
+    table
+        Of a DuckDB file that has several.
+    end_inclusive
+        Whether a bill's end date is billed. By default consecutive bills decide.
+    weather
+        Daily weather from `read_weather`, to spread bills by degree days instead of evenly.
+    memory_gb
+        Bills that do not fit in this go to a private temporary file.
     """
     options = UsageOptions(
-        columns or {}, _listed(customer_class), id_pattern, unit, _listed(sheet), decimal
+        columns or {}, listed(customer_class), id_pattern, unit, listed(sheet), decimal, table
     )
-    sources = [source] if isinstance(source, pd.DataFrame) else expand_paths(source)
-    parts = [part for each in sources for part in read_usage_rows(each, options)]
+    sources, privacy = sources_of(source), Privacy(min_accounts, max_share)
+    try:
+        parts = [part for each in sources for part in read_usage_rows(each, options)]
+    except HoldsBills:
+        from ecmicro.bills.reading import read_bills
+        from ecmicro.panel.from_bills import panel_of_bills
+
+        with read_bills(sources, options, areas, memory_gb, progress) as raw:
+            return panel_of_bills(
+                raw,
+                privacy=privacy,
+                period=(first_month, last_month),
+                end_inclusive=end_inclusive,
+                weather=weather,
+                areas=areas,
+                progress=progress,
+            )
+    return _panel_of_totals(parts, areas, privacy, first_month, last_month)
+
+
+def _panel_of_totals(
+    parts: list[UsageRows],
+    areas: pd.DataFrame | None,
+    privacy: Privacy,
+    first_month: str | None,
+    last_month: str | None,
+) -> Panel:
     counts = areas["households"] if areas is not None and "households" in areas else None
     panel_unit = _common_unit(parts)
     for part in parts:
         _settle_average_or_total(part, counts, panel_unit)
     panel, merged, revised, respelled = _gridded(parts, counts, panel_unit)
+    panel, unchecked = _masked(panel, privacy)
     wanted = panel.months.isin(panel.between(first_month, last_month).months)
     # The whole history helps to spot errors, also when only a part of it is wanted.
     panel = with_gross_errors_flagged(panel).between(first_month, last_month)
     if not panel.usable.any(axis=None):
-        raise InputError(f"{parts[0].table.source}: no cell has a positive value and a count.")
+        raise InputError(
+            f"{parts[0].table.source}: no cell has a positive value and at least "
+            f"{privacy.min_accounts} households, which privacy needs (--min-accounts)."
+        )
     findings = [finding for part in parts for finding in part.table.findings] + respelled
     findings += cell_finding(
         panel,
@@ -87,11 +146,31 @@ def read_usage(
         "The utility marks cells as combined with a neighbouring area.",
         "They are still used, since use is per household.",
     )
-    return replace(panel, findings=tuple(merge_findings(findings + doubts(panel))))
+    return replace(panel, findings=tuple(merge_findings(findings + doubts(panel) + unchecked)))
 
 
-def _listed(names: str | Sequence[str]) -> Sequence[str]:
+def listed(names: str | Sequence[str]) -> Sequence[str]:
+    """Let one name stand for a list of one."""
     return [names] if isinstance(names, str) else names
+
+
+def _masked(panel: Panel, privacy: Privacy) -> tuple[Panel, list[Finding]]:
+    """Blank the cells with too few households, and say what area totals cannot show."""
+    few = (panel.households > 0) & (panel.households < privacy.min_accounts - 1e-9)
+    uncounted = (panel.published_hec.notna() & panel.households.isna()).any(axis=None)
+    unknown = "how many accounts a cell has, nor " if uncounted else ""
+    finding = Finding(
+        "privacy_unchecked",
+        int(panel.usable.sum(axis=None)),
+        f"Area totals do not show {unknown}whether one account dominates a cell.",
+        "That part of the privacy rule was not checked.",
+    )
+    values = {
+        name: getattr(panel, name).mask(few) for name in ("usage", "households", "published_hec")
+    }
+    return replace(panel, flag_codes=panel.flag_codes.mask(few, FLAGS.index("masked")), **values), [
+        finding
+    ]
 
 
 def _common_unit(parts: list[UsageRows]) -> str:

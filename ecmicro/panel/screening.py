@@ -21,6 +21,7 @@ PLAUSIBLE_HEC = {"kWh": (20, 20_000), "therms": (1, 1_000)}
 FLAG_MEANINGS = {
     "missing": "Areas have no row for some months.",
     "suppressed": "Cells are withheld: they have no value, or no customers.",
+    "masked": "Cells have too few accounts to show, or one account has too much of their use.",
     "no_households": "Cells have a total but no household count.",
     "not_positive": "Use is zero or negative, as with net metering or a value not reported.",
     "gross_error": f"Use is over {GROSS_RATIO} times, or under 1/{GROSS_RATIO} of, what the area's "

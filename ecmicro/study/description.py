@@ -16,7 +16,7 @@ from ecmicro.study.parts.forecast import Forecast, Weather
 from ecmicro.study.parts.impact import Impact
 from ecmicro.study.parts.kriging import Kriging
 from ecmicro.study.parts.projection import Projection
-from ecmicro.study.parts.zones import Areas, Attributes, Climate, Models, Usage, Zones
+from ecmicro.study.parts.zones import Areas, Attributes, Climate, Models, Privacy, Usage, Zones
 
 FORMAT = 1
 
@@ -29,6 +29,7 @@ class Study(Part):
     seed: int = Field(0, ge=0, lt=2**32)
     skip: Names = []
     usage: Usage
+    privacy: Privacy = Privacy()
     areas: Areas
     attributes: Annotated[
         list[Attributes], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)

@@ -95,7 +95,7 @@ def run_stages(
     record = {"seed": study.seed, "settings": study.model_dump(exclude_none=True)}
     read, skipped = list(inputs), {}
     with replacing_results(out, names, read, record) as fresh:
-        work = Workspace(study, root, fresh, read)
+        work = Workspace(study, root, fresh, read, announce)
         for stage in stages:
             try:
                 if stage.name in study.skip:

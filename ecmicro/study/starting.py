@@ -9,6 +9,8 @@ import tomli_w
 
 from ecmicro.errors import InputError, quote_some
 from ecmicro.io.areas import read_areas
+from ecmicro.io.batches import DATABASE_SUFFIXES
+from ecmicro.io.bill_columns import HoldsBills
 from ecmicro.io.columns import AmbiguousColumn
 from ecmicro.io.files import TABLE_SUFFIXES, PathLike, expand_paths
 from ecmicro.io.ids import id_column
@@ -98,7 +100,7 @@ def init_study(files: PathLike | Iterable[PathLike], out: PathLike = "study.toml
 
 
 def _kind(path: Path, columns: dict[str, str], notes: list[str]) -> str:
-    if path.suffix.lower() in (*TABLE_SUFFIXES, ".zip"):
+    if path.suffix.lower() in (*TABLE_SUFFIXES, *DATABASE_SUFFIXES, ".zip"):
         with suppress(NotThisTable):
             _read_choosing(path, columns, notes)
             return "usage"
@@ -124,6 +126,8 @@ def _read_choosing(path: Path, columns: dict[str, str], notes: list[str]) -> Non
 
     try:
         read_usage_rows(path, UsageOptions(columns))
+    except HoldsBills:
+        return
     except AmbiguousColumn as rivals:
         counts = {name: cells(columns | {rivals.role: name}) for name in rivals.candidates}
         best, second = sorted(counts, key=counts.__getitem__, reverse=True)[:2]

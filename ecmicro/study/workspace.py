@@ -44,6 +44,7 @@ class Workspace:
     root: Path
     out: Path
     inputs: list[Path]
+    progress: Callable[[str], None]
     results: dict[str, Any] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 from ecmicro.errors import InputError, count_of
 from ecmicro.learn.scores import score_predictions
 from ecmicro.learn.splitters import Split, random_folds, spatial_blocks, spatial_folds
-from ecmicro.parallel import map_parallel
+from ecmicro.parallel import stream_anywhere
 from ecmicro.zonal.contenders import contenders
 from ecmicro.zonal.design import area_table
 from ecmicro.zonal.gp import fewest_areas
@@ -148,7 +148,7 @@ def compare_zone_models(
         )
 
     jobs = [(validation, fold) for validation in splits for fold in range(folds)]
-    predictions = pd.concat(map_parallel(judge, jobs), ignore_index=True)
+    predictions = pd.concat(stream_anywhere(judge, jobs, len(jobs)), ignore_index=True)
     keys = ["validation", "model", "scope", "area_id", "fold", "zone", "district", "observed"]
     return ModelComparison(predictions[[*keys, "mean", "sd", "lower", "upper"]], terms)
 

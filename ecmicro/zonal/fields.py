@@ -23,7 +23,7 @@ from ecmicro.geostat.field_tests import (
     assess_field,
     compare_covariances,
 )
-from ecmicro.parallel import map_parallel
+from ecmicro.parallel import stream_anywhere
 from ecmicro.zonal.design import area_table
 from ecmicro.zonal.inputs import ALL, chosen_covariates, counts_of, redrawn
 from ecmicro.zones.territory import Territory
@@ -151,7 +151,7 @@ def assess_fields(
         )
         return assessment, sample_pairs(lonlat[within], series, seed)
 
-    examined = dict(zip(zoning.labels, map_parallel(examine, zoning.labels), strict=True))
+    examined = dict(zip(zoning.labels, stream_anywhere(examine, zoning.labels), strict=True))
     sizes = areas.zone.value_counts()
     two_parts = {
         zone: modes

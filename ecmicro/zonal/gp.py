@@ -13,6 +13,7 @@ import pandas as pd
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.attributes import numeric_attribute
+from ecmicro.parallel import stream_anywhere
 from ecmicro.zonal.design import area_table
 from ecmicro.zonal.inputs import ALL, chosen_covariates, counts_of
 from ecmicro.zones.zoning import Zoning
@@ -193,9 +194,8 @@ def fit_curves(zoning: Zoning, covariates: Sequence[str] | None = None) -> ZoneC
         return GPRegression().fit(rows[terms], rows.level, counts)
 
     members = {zone: areas[areas.zone == zone] for zone in zoning.labels}
-    by_zone = {
-        zone: fit(rows) for zone, rows in members.items() if len(rows) >= fewest_areas(terms)
-    }
+    large = {zone: rows for zone, rows in members.items() if len(rows) >= fewest_areas(terms)}
+    by_zone = dict(zip(large, stream_anywhere(fit, large.values()), strict=True))
     findings = finding_if_any(
         "too_few_for_a_curve",
         [zone for zone in members if zone not in by_zone],

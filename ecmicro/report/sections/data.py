@@ -27,6 +27,8 @@ def data_section(panel: Panel, findings: Sequence[Finding]) -> Section:
         ),
         findings_listing(findings) if findings else "Nothing unusual was noticed in the inputs.",
     ]
+    if panel.ledger is not None:
+        blocks.append(ledger_listing(panel.ledger, panel.unit))
     return Section("The data", [conclusion], blocks)
 
 
@@ -40,6 +42,13 @@ def findings_listing(findings: Sequence[Finding]) -> Listing:
         "examples": ("For example", "{}"),
     }
     return listing(table, columns, "Findings in the inputs. findings.csv has more examples.")
+
+
+def ledger_listing(ledger: pd.DataFrame, unit: str) -> Listing:
+    """Tabulate where the bills' energy went."""
+    columns = {"line": ("Line", str.capitalize), "usage": (unit, "{:,.0f}")}
+    caption = "The ledger: the other lines add up to the first. A dash is withheld for privacy."
+    return listing(ledger, columns, caption)
 
 
 def skipped_section(skipped: Mapping[str, str]) -> Section:

@@ -17,6 +17,15 @@ class Usage(Part):
     decimal: str | None = None
     first_month: Text = None
     last_month: Text = None
+    table: str | None = None
+    end_inclusive: bool | None = None
+    degree_days: str | None = None
+    memory_gb: float | None = None
+
+
+class Privacy(Part):
+    min_accounts: int | None = None
+    max_share: float | None = None
 
 
 class Areas(Part):

@@ -27,7 +27,14 @@ def _read(work: Workspace) -> None:
     areas = read_areas(work.input(study.areas.file), **study.areas.options("file"))
     for table in study.attributes:
         areas = join_attributes(areas, work.input(table.file), **table.options("file"))
-    panel = read_usage(files, areas=areas, **study.usage.options("files"))
+    options = study.usage.options("files", "degree_days") | study.privacy.options()
+    if study.usage.degree_days:
+        from ecmicro.io.weather import read_weather
+
+        options["weather"] = read_weather(work.files([study.usage.degree_days]), areas=areas)
+    panel = read_usage(files, areas=areas, progress=work.progress, **options)
+    if panel.ledger is not None:
+        work.write_table("ledger.csv", panel.ledger)
     work.results.update(panel=panel, areas=areas)
     work.write_table("panel.csv", panel.to_frame())
 
@@ -116,7 +123,7 @@ def _zones_in(work: Workspace, name: str) -> pd.Series | str:
 
 ZONE_FILES = ("zones.csv", "zones.gpkg", "zone_summary.csv", "annual_cycles.csv", "zone_counts.csv")
 STAGES = [
-    Stage("inputs", "Reading the inputs", _read, ("panel.csv",), required=True),
+    Stage("inputs", "Reading the inputs", _read, ("panel.csv", "ledger.csv"), required=True),
     Stage("zones", "Drawing the zones", _zone, ZONE_FILES, required=True),
     Stage("reliability", "Judging the zones on other years", _judge, ("piece_trade_off.csv",)),
     Stage(

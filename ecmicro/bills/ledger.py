@@ -1,0 +1,122 @@
+"""Accounting for all energy read: what was used, and what was excluded for which reason."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.bills.reading import RawBills
+from ecmicro.bills.settling import EVENTS, REASONS, Rules, Settled, extra_days
+from ecmicro.findings import Finding, finding_if_any
+from ecmicro.privacy import Privacy
+
+READ, POOLED = "read", "small lines, pooled"
+NOTICES = {
+    "cancelled": ("Rows cancel a bill, or were cancelled.", "They were left out."),
+    "replaced by a rebill": (
+        "Bills were issued again for the same dates.",
+        "The later row was used.",
+    ),
+    "overlapped by a later bill": (
+        "Bills of one meter overlap.",
+        "The later row has the shared days.",
+    ),
+    "bills of no days": ("Bills start and end on the same day.", "They were left out."),
+    "no area": ("Bills have no area, or lie in none of the polygons.", "They were left out."),
+    "gaps": (
+        "Accounts have days between two bills that neither covers.",
+        "They count as no household on those days.",
+    ),
+    "merged_estimates": (
+        "Bills rest on an estimated read.",
+        "Each was merged with the next actual one.",
+    ),
+    "open_estimates": (
+        "Estimated bills have no actual read after them.",
+        "They were used as they are.",
+    ),
+    "negative": ("Bills have negative use, as with net metering.", "They were used."),
+}
+
+
+def rules_for(
+    raw: RawBills, sample: np.ndarray, end_inclusive: bool | None
+) -> tuple[Rules, list[Finding]]:
+    """Return how to settle the bills. One part shows whether each file's end dates are billed."""
+    count = len(raw.sources)
+    extra = (
+        extra_days(sample, count)
+        if end_inclusive is None
+        else np.full(count, end_inclusive, np.int32)
+    )
+    findings = finding_if_any(
+        "inclusive_end_dates",
+        [
+            name
+            for name, day in zip(raw.sources, extra, strict=True)
+            if day and end_inclusive is None
+        ],
+        "In some files a bill starts the day after the one before it ends.",
+        "Their end dates were read as billed days.",
+    )
+    return Rules(raw.area_of, raw.kinds.wanted.to_numpy().copy(), extra), findings
+
+
+@dataclass
+class Ledger:
+    """The running totals over the parts. `Settled` describes them."""
+
+    read: float = 0.0
+    lines: np.ndarray = field(default_factory=lambda: np.zeros((len(REASONS), 4)))
+    events: np.ndarray = field(default_factory=lambda: np.zeros(len(EVENTS), int))
+
+    def add(self, part: Settled) -> None:
+        self.read += part.read
+        self.lines[:, :3] += part.lines[:, :3]
+        self.lines[:, 3] = np.maximum(self.lines[:, 3], part.lines[:, 3])
+        self.events += part.events
+
+    def findings(self) -> list[Finding]:
+        counts = dict(zip(REASONS + EVENTS, [*self.lines[:, 1], *self.events], strict=True))
+        return [
+            Finding(
+                "bills_" + name.removeprefix("bills ").replace(" ", "_"), int(counts[name]), *notice
+            )
+            for name, notice in NOTICES.items()
+            if counts[name]
+        ]
+
+    def table(
+        self,
+        used: tuple[str, float],
+        more: Mapping[str, tuple[float, float, float]],
+        privacy: Privacy,
+    ) -> pd.DataFrame:
+        """Return ``line, usage``. The first line is all that was read, and the others add up to it.
+
+        Lines that would show too few accounts are pooled. If even the pool would, it is left empty,
+        and so is the first line.
+
+        Parameters
+        ----------
+        more
+            Further exclusions: the energy, at least how many accounts, and at most the largest's.
+        """
+        lines = dict(zip(REASONS, self.lines[:, [0, 2, 3]].tolist(), strict=True)) | dict(more)
+        shown = pd.DataFrame(lines, ["usage", "accounts", "largest"]).T.query("accounts > 0")
+        small = ~privacy.allows(shown.accounts, shown.usage, shown.largest)
+        pool, shown, read = shown[small], shown[~small].sort_values("accounts"), self.read
+
+        def passes() -> bool:
+            # One account can be in several lines, so their counts cannot be added.
+            return bool(privacy.allows(pool.accounts.max(), pool.usage.sum(), pool.largest.sum()))
+
+        while len(pool) and len(shown) and not passes():
+            pool, shown = pd.concat([pool, shown[:1]]), shown[1:]
+        rows = {name: shown.usage[name] for name in lines if name in shown.index}
+        if len(pool):
+            rows[POOLED], read = (pool.usage.sum(), read) if passes() else (np.nan, np.nan)
+        return pd.DataFrame([(READ, read), used, *rows.items()], columns=["line", "usage"])
