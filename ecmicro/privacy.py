@@ -32,32 +32,39 @@ class Privacy:
         return enough & ((np.asarray(largest) <= limit) | (self.max_share == 1))
 
     def pool(
-        self, accounts: np.ndarray, total: np.ndarray, largest: np.ndarray, at_least: int = 1
+        self,
+        accounts: np.ndarray,
+        total: np.ndarray,
+        largest: np.ndarray,
+        overlapping: bool = False,
     ) -> np.ndarray | None:
         """Mark the groups to show only as one, so that none can be had from a published total.
 
         Those that fail are joined by the smallest others until the pool passes. Arrays are groups
-        of different accounts by any cells of theirs, each of which must pass or be empty.
+        by any cells of theirs, each of which must pass or be empty.
+
+        Parameters
+        ----------
+        overlapping
+            Whether one account can be in several groups, so that their counts cannot be added.
 
         Returns
         -------
         None if all the groups together do not pass.
         """
-        accounts, total, largest = (np.reshape(v, (len(v), -1)) for v in (accounts, total, largest))
+        accounts, total, largest = (np.column_stack([v]) for v in (accounts, total, largest))
         pooled = ~(self.allows(accounts, total, largest) | (accounts == 0)).all(axis=1)
-        others = [g for g in np.argsort(accounts.sum(axis=1), kind="stable") if not pooled[g]]
+        sizes = accounts.sum(axis=1)
+        others = iter(g for g in np.argsort(sizes, kind="stable") if sizes[g] and not pooled[g])
+        count, biggest = (np.max, np.sum) if overlapping else (np.sum, np.max)
         while pooled.any():
-            joint = (
-                accounts[pooled].sum(axis=0),
-                total[pooled].sum(axis=0),
-                largest[pooled].max(axis=0),
-            )
-            passes = (self.allows(*joint) | (joint[0] == 0)).all()
-            if passes and (pooled.sum() >= at_least or not others):
+            heads = count(accounts[pooled], axis=0)
+            passes = self.allows(heads, total[pooled].sum(axis=0), biggest(largest[pooled], axis=0))
+            if (passes | (heads == 0)).all():
                 break
-            if not others:
+            if (joining := next(others, None)) is None:
                 return None
-            pooled[others.pop(0)] = True
+            pooled[joining] = True
         return pooled
 
     def __str__(self) -> str:

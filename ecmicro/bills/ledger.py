@@ -107,16 +107,12 @@ class Ledger:
         """
         lines = dict(zip(REASONS, self.lines[:, [0, 2, 3]].tolist(), strict=True)) | dict(more)
         shown = pd.DataFrame(lines, ["usage", "accounts", "largest"]).T.query("accounts > 0")
-        small = ~privacy.allows(shown.accounts, shown.usage, shown.largest)
-        pool, shown, read = shown[small], shown[~small].sort_values("accounts"), self.read
-
-        def passes() -> bool:
-            # One account can be in several lines, so their counts cannot be added.
-            return bool(privacy.allows(pool.accounts.max(), pool.usage.sum(), pool.largest.sum()))
-
-        while len(pool) and len(shown) and not passes():
-            pool, shown = pd.concat([pool, shown[:1]]), shown[1:]
-        rows = {name: shown.usage[name] for name in lines if name in shown.index}
-        if len(pool):
-            rows[POOLED], read = (pool.usage.sum(), read) if passes() else (np.nan, np.nan)
-        return pd.DataFrame([(READ, read), used, *rows.items()], columns=["line", "usage"])
+        pooled = privacy.pool(
+            *shown[["accounts", "usage", "largest"]].to_numpy().T, overlapping=True
+        )
+        if pooled is None:
+            rows = [(READ, np.nan), used, (POOLED, np.nan)]
+        else:
+            rows = [(READ, self.read), used, *shown.usage[~pooled].items()]
+            rows += [(POOLED, shown.usage[pooled].sum())] if pooled.any() else []
+        return pd.DataFrame(rows, columns=["line", "usage"])

@@ -23,7 +23,7 @@ from ecmicro.io.ids import match_keys
 from ecmicro.io.tables import Table, read_each
 from ecmicro.io.usage import UsageOptions
 from ecmicro.io.usage_columns import unit_of, wanted_labels
-from ecmicro.limits import MEMORY_GB, MOST_MONTHS, require_at_most
+from ecmicro.limits import MOST_MONTHS, require_at_most
 from ecmicro.parallel import stream_parallel
 
 if TYPE_CHECKING:
@@ -92,15 +92,15 @@ class RawBills:
 def read_bills(
     sources: Iterable[Any],
     options: UsageOptions,
-    areas: gpd.GeoDataFrame | None = None,
-    memory_gb: float = MEMORY_GB,
+    areas: gpd.GeoDataFrame | None,
+    budget_bytes: float,
     progress: Callable[[str], None] | None = None,
 ) -> Iterator[RawBills]:
     """Read files, DataFrames or DuckDB relations. The bills last until the block ends."""
     located = areas.to_crs(WGS84) if hasattr(areas, "to_crs") and areas is not None else None
     lists, findings = Lists(located, options.id_pattern), list[Finding]()
     slots, names, units, spans, classed = [], list[str](), {}, [], False
-    with closing(Shelf(shelf_bytes(memory_gb))) as shelf:
+    with closing(Shelf(budget_bytes)) as shelf:
         for stream in (stream for source in sources for stream in _streams(source, options)):
             head = stream.head
             columns = bill_columns(head, options.columns)

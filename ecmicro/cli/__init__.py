@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from ecmicro import __version__
-from ecmicro.cli import daily, downscale, forecast, impact, krige, panel, project, study, zones
+from ecmicro.cli import (
+    daily,
+    downscale,
+    forecast,
+    impact,
+    krige,
+    panel,
+    project,
+    rates,
+    study,
+    zones,
+)
 from ecmicro.errors import InputError
 
 MANY_FILES = ("--predictors", "--scenarios")
@@ -29,6 +40,7 @@ app.command()(impact.impact)
 app.command()(daily.daily)
 app.command()(downscale.downscale)
 app.command()(project.project)
+app.command()(rates.rates)
 
 
 def _show_version(wanted: bool) -> None:

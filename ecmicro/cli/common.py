@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ecmicro.errors import InputError
+from ecmicro.errors import InputError, count_of
 
 if TYPE_CHECKING:
     from ecmicro.findings import Finding
@@ -115,4 +115,6 @@ def show_findings(findings: Iterable[Finding]) -> None:
 def show_results(results: StudyResults) -> None:
     """Print a study's conclusions, and where to read on."""
     show_points(results.conclusions)
+    if results.reused:
+        print(f"\nUnchanged, and kept from the last run: {count_of(len(results.reused), 'stage')}.")
     print(f"\nReport: {results.folder / 'report.html'}\nMap:    {results.folder / 'map.html'}")

@@ -54,6 +54,9 @@ def init(
 def run(
     study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")],
     out: common.OutFolder,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Redo the stages that have not changed too.")
+    ] = False,
     scheduler: common.Scheduler = None,
 ) -> None:
     """Run a study, from its inputs to a report and a map.
@@ -67,5 +70,5 @@ def run(
         from ecmicro.study.running import run_study
 
         with cluster(scheduler):
-            results = run_study(study, out, progress=step)
+            results = run_study(study, out, reuse=not fresh, progress=step)
     common.show_results(results)

@@ -5,6 +5,7 @@ import gzip
 import io
 import os
 import re
+import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -58,6 +59,23 @@ def sources_of(given: Any) -> list[Any]:
 def decode(data: bytes) -> str:
     """Return the text of a file in any Unicode encoding or in that of Windows."""
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def read_toml(path: PathLike, newest_format: int) -> tuple[dict[str, Any], str]:
+    """Return a TOML file's content and its name, unless its ``format`` is too new."""
+    path = Path(path)
+    try:
+        text = decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+    try:
+        content = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write paths with / or in 'single quotes'." if "\\" in text else ""
+        raise InputError(f"{path.name} is not valid TOML: {error}.{hint}") from None
+    if isinstance(version := content.get("format"), int) and version > newest_format:
+        raise InputError(f"{path.name} has format {version}, which needs a newer ecmicro.")
+    return content, path.name
 
 
 def encoding_of(start: bytes) -> str:

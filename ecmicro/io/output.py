@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import functools
 import hashlib
 import io
 import json
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
+LARGE_BYTES = 50_000_000
 RECORDED_PACKAGES = (
     "geopandas", "gpytorch", "libpysal", "numba", "numpy", "pandas", "pykrige", "pyproj",
     "scikit-learn", "scipy", "shapely", "torch", "tslearn",
@@ -125,7 +127,7 @@ def replacing_results(
         earlier = _earlier_results(folder / manifest)
         for path in [folder / name for name in (*names, manifest)]:
             _require_not_input(path, inputs)
-            edited = keep_edits and path.name in earlier and earlier[path.name] != _sha256(path)
+            edited = keep_edits and path.name in earlier and earlier[path.name] != sha256(path)
             if path.exists() and (path.name not in earlier or edited):
                 raise InputError(
                     f"{path} {'was edited' if edited else 'was not written by ecmicro'} and would "
@@ -143,7 +145,7 @@ def replacing_results(
             name
             for name, digest in earlier.items()
             if (fresh / name).exists()
-            or (digest == _sha256(folder / name) and not _is_among(folder / name, inputs))
+            or (digest == sha256(folder / name) and not _is_among(folder / name, inputs))
         ]
         moves = [(folder / name, replaced / name) for name in outgoing]
         _move_all_or_none(moves + [(path, folder / path.name) for path in fresh.iterdir()])
@@ -198,7 +200,7 @@ def _earlier_results(path: Path) -> dict[str, str]:
             f"{folder} holds results of a newer ecmicro. Upgrade, or use another folder."
         )
     present = {each.name for each in folder.iterdir() if each.is_file()}
-    return {name: listed[name] for name in present & set(listed)} | {path.name: _sha256(path)}
+    return {name: listed[name] for name in present & set(listed)} | {path.name: sha256(path)}
 
 
 def _write_manifest(path: Path, inputs: Sequence[Path], record: Mapping[str, Any]) -> None:
@@ -208,14 +210,22 @@ def _write_manifest(path: Path, inputs: Sequence[Path], record: Mapping[str, Any
         "versions": {"ecmicro": __version__} | versions,
         **record,
         "inputs": [
-            {"file": p.name, "sha256": _sha256(p)} for p in dict.fromkeys(inputs) if p.is_file()
+            {"file": p.name, "sha256": sha256(p)} for p in dict.fromkeys(inputs) if p.is_file()
         ],
-        "outputs": {each.name: _sha256(each) for each in sorted(path.parent.iterdir())},
+        "outputs": {each.name: sha256(each) for each in sorted(path.parent.iterdir())},
     }
     path.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
+    """Return the digest of a file. A large one is read once, however often it is asked for."""
+    status = path.stat()
+    digest = _digest if status.st_size > LARGE_BYTES else _digest.__wrapped__
+    return digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.lru_cache(1_000)
+def _digest(path: Path, *version: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

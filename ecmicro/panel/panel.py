@@ -93,15 +93,7 @@ class Panel:
 
     def between(self, first: str | None = None, last: str | None = None) -> Panel:
         """Return the months from ``first`` to ``last``. A bare year stands for all its months."""
-        ordinals = self.months.asi8
-        low = ordinals[0] if first is None else _month_bound(first, "01")
-        high = ordinals[-1] if last is None else _month_bound(last, "12")
-        wanted = (ordinals >= low) & (ordinals <= high)
-        if not wanted.any():
-            raise InputError(
-                f"No month lies between {first or 'the start'} and {last or 'the end'}: the data "
-                f"runs from {self.months[0]} to {self.months[-1]}."
-            )
+        wanted = self.months.isin(months_between(self.months, first, last))
         return self._with_frames([frame.loc[:, wanted] for frame in self._frames])
 
     def select(self, area_ids: pd.Index) -> Panel:
@@ -155,6 +147,19 @@ class Panel:
         return replace(
             self, usage=usage, households=households, published_hec=hec, flag_codes=flags
         )
+
+
+def months_between(months: pd.PeriodIndex, first: str | None, last: str | None) -> pd.PeriodIndex:
+    """Return those of the months from ``first`` to ``last``, or refuse if there are none."""
+    ordinals = months.asi8
+    low = ordinals[0] if first is None else _month_bound(first, "01")
+    high = ordinals[-1] if last is None else _month_bound(last, "12")
+    if not (wanted := (ordinals >= low) & (ordinals <= high)).any():
+        raise InputError(
+            f"No month lies between {first or 'the start'} and {last or 'the end'}: the data "
+            f"runs from {months[0]} to {months[-1]}."
+        )
+    return months[wanted]
 
 
 def _month_bound(text: str, month_if_year: str) -> int:

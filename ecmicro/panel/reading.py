@@ -94,10 +94,10 @@ def read_usage(
     try:
         parts = [part for each in sources for part in read_usage_rows(each, options)]
     except HoldsBills:
-        from ecmicro.bills.reading import read_bills
+        from ecmicro.bills.reading import read_bills, shelf_bytes
         from ecmicro.panel.from_bills import panel_of_bills
 
-        with read_bills(sources, options, areas, memory_gb, progress) as raw:
+        with read_bills(sources, options, areas, shelf_bytes(memory_gb), progress) as raw:
             return panel_of_bills(
                 raw,
                 privacy=privacy,

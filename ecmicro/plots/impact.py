@@ -13,14 +13,22 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ecmicro.plots.learning import draw_ranking
-from ecmicro.plots.months import DIVERGING, MOST_PANELS, label_months, name_of, panels, plot_heat
+from ecmicro.plots.months import (
+    DIVERGING,
+    LOWERS,
+    MOST_PANELS,
+    RAISES,
+    label_months,
+    name_of,
+    panels,
+    plot_heat,
+)
 from ecmicro.plots.style import ACCENT, INK, MUTED, new_figure, styled
 
 if TYPE_CHECKING:
     from ecmicro.demand.impact.estimating import ClimateImpact
     from ecmicro.demand.impact.zone import ZoneImpact
 
-RAISES, LOWERS = "#c8553d", "#4a90c2"
 IMPACT = "Impact (% of mean use)"
 LABELS = {"tmean_c": "Temperature (°C)", "precip_mm": "Precipitation (mm)", "year": "Year"}
 SHORT_LABELS = {"use": "Use", "tmean_c": "Temp.", "precip_mm": "Precip."}

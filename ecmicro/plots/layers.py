@@ -1,7 +1,10 @@
 """What a map colours the areas by: classes, their colours and their names."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import matplotlib as mpl
 import numpy as np
@@ -9,7 +12,9 @@ import pandas as pd
 from matplotlib.colors import to_hex
 
 from ecmicro.plots.style import zone_colours
-from ecmicro.zones.zoning import Zoning
+
+if TYPE_CHECKING:
+    from ecmicro.zones.zoning import Zoning
 
 NO_VALUE = "#d9dde2"
 CLASSES = 6
@@ -45,7 +50,7 @@ def zone_layer(zones: pd.Series, title: str = "Zones") -> Layer:
     """Colour areas by zone."""
     colours = zone_colours(zones.dropna())
     classes = pd.Index(list(colours), dtype=object).get_indexer(zones.astype(object))
-    return _with_no_value(title, classes, list(colours.values()), [zone_name(z) for z in colours])
+    return with_no_value(title, classes, list(colours.values()), [zone_name(z) for z in colours])
 
 
 def confidence_layer(zoning: Zoning) -> Layer:
@@ -55,7 +60,7 @@ def confidence_layer(zoning: Zoning) -> Layer:
     )
     colours = ["#54278f", "#8c6bb1", "#c7b8de", "#f1eef6"]
     names = ["under 50%", "50 to 70%", "70 to 90%", "90% or more"]
-    return _with_no_value("Confidence", classes, colours, names)
+    return with_no_value("Confidence", classes, colours, names)
 
 
 def quantile_layer(values: pd.Series, title: str, colour_map: str) -> Layer:
@@ -70,12 +75,15 @@ def quantile_layer(values: pd.Series, title: str, colour_map: str) -> Layer:
         to_hex(c) for c in mpl.colormaps[colour_map](np.linspace(0.08, 0.92, len(edges) - 1))
     ]
     names = [f"{low:,.10g} to {high:,.10g}" for low, high in pairwise(edges)]
-    return _with_no_value(title, classes, colours, names)
+    return with_no_value(title, classes, colours, names)
 
 
-def _with_no_value(title: str, classes: np.ndarray, colours: list[str], names: list[str]) -> Layer:
+def with_no_value(
+    title: str, classes: np.ndarray, colours: list[str], names: list[str], absent: str = "no data"
+) -> Layer:
+    """Return a layer in which a negative class is grey."""
     if (classes >= 0).all():
         return Layer(title, classes, colours, names)
     return Layer(
-        title, np.where(classes < 0, len(names), classes), [*colours, NO_VALUE], [*names, "no data"]
+        title, np.where(classes < 0, len(names), classes), [*colours, NO_VALUE], [*names, absent]
     )

@@ -10,6 +10,7 @@ from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import MONTH_INITIALS, MUTED, new_figure, styled
 
 DIVERGING = "RdBu_r"
+RAISES, LOWERS = "#c8553d", "#4a90c2"
 MOST_PANELS = 9
 MOST_NAMED_ROWS = 60
 

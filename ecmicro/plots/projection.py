@@ -62,11 +62,13 @@ def plot_maps(zoning: Zoning, ensemble: pd.DataFrame) -> Figure:
     table = table.reindex(zoning.labels.astype(str))[[1, 7]]
     reach = max(np.abs(np.nan_to_num(table)).max(), 1)
     scale = ScalarMappable(Normalize(-reach, reach), mpl.colormaps[DIVERGING])
-    figure = new_figure(height=float(np.clip(3.3 * outlines_of(zoning.territory).aspect, 2, 4.6)))
+    figure = new_figure(
+        height=float(np.clip(3.3 * outlines_of(zoning.territory.areas).aspect, 2, 4.6))
+    )
     grid = figure.subplots(1, 2)
     for axes, changes, title in zip(grid, table.to_numpy().T, ("January", "July"), strict=True):
         colours = [NO_VALUE if np.isnan(c) else to_hex(tuple(scale.to_rgba(c))) for c in changes]
-        draw_areas(axes, zoning.territory, colours, zoning.codes)
+        draw_areas(axes, zoning.territory.areas, colours, zoning.codes)
         axes.set_title(title)
     figure.colorbar(scale, ax=grid, label=CHANGE, shrink=0.8).ax.spines[:].set_visible(False)
     return figure

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import geopandas as gpd
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
@@ -13,7 +14,6 @@ from matplotlib.path import Path
 
 from ecmicro.geometry.projection import WGS84, plane_of, project
 from ecmicro.plots.style import INK, MUTED
-from ecmicro.zones.territory import Territory
 
 MOST_VERTICES = 600_000
 VERTICES_PER_AREA = 12
@@ -46,14 +46,15 @@ class Outlines:
         return float(height / width)
 
 
-# Every figure of a report draws the same areas.
-_OUTLINES: weakref.WeakKeyDictionary[Territory, Outlines] = weakref.WeakKeyDictionary()
+# Every figure of a report draws the same areas. A frame cannot be a key, so its identity is.
+_OUTLINES: dict[int, Outlines] = {}
 
 
-def outlines_of(territory: Territory) -> Outlines:
-    """Return the territory's areas with as much detail as a screen and a file of some MB hold."""
-    if territory not in _OUTLINES:
-        thinned = territory.areas.geometry.copy()
+def outlines_of(areas: gpd.GeoDataFrame) -> Outlines:
+    """Return the areas with as much detail as a screen and a file of some MB hold."""
+    if id(areas) not in _OUTLINES:
+        weakref.finalize(areas, _OUTLINES.pop, id(areas), None)
+        thinned = areas.geometry.copy()
         thinned[:] = _thinned(thinned.to_numpy())
         parts, part_areas = shapely.get_parts(thinned.to_crs(WGS84).to_numpy(), return_index=True)
         is_polygon = shapely.get_dimensions(parts) == 2
@@ -62,13 +63,13 @@ def outlines_of(territory: Territory) -> Outlines:
         )
         rings = np.concatenate([rings, shapely.centroid(parts[~is_polygon])])
         lonlat = shapely.get_coordinates(rings)
-        _OUTLINES[territory] = Outlines(
+        _OUTLINES[id(areas)] = Outlines(
             lonlat,
-            project(lonlat[:, 0], lonlat[:, 1], plane_of(territory.areas)),
+            project(lonlat[:, 0], lonlat[:, 1], plane_of(areas)),
             np.concatenate([[0], np.cumsum(shapely.get_num_coordinates(rings))]),
             np.concatenate([part_areas[is_polygon][ring_parts], part_areas[~is_polygon]]),
         )
-    return _OUTLINES[territory]
+    return _OUTLINES[id(areas)]
 
 
 def _thinned(shapes: np.ndarray) -> np.ndarray:
@@ -84,10 +85,10 @@ def _thinned(shapes: np.ndarray) -> np.ndarray:
 
 
 def draw_areas(
-    axes: Axes, territory: Territory, colours: Sequence[str], classes: np.ndarray
+    axes: Axes, areas: gpd.GeoDataFrame, colours: Sequence[str], classes: np.ndarray
 ) -> None:
     """Draw each area in the colour of its class, on a map with a scale bar."""
-    outlines = outlines_of(territory)
+    outlines = outlines_of(areas)
     lengths = np.diff(outlines.ring_starts)
     rgba = to_rgba_array(colours)
     codes = np.full(len(outlines.km), Path.LINETO, np.uint8)

@@ -68,7 +68,7 @@ def zone_map(zoning: Zoning, images: Sequence[ImageLayer] = (), title: str = "Zo
         "Households": _spelled(zoning.territory.households, "{:,.0f}"),
         "Income": _spelled(areas.income, "{:,.0f}") if "income" in areas else None,
     }
-    outlines = outlines_of(zoning.territory)
+    outlines = outlines_of(zoning.territory.areas)
     steps = np.round(outlines.lonlat / STEP).astype(np.int64)
     data = {
         "title": title,

@@ -1,5 +1,6 @@
 """Figures of zones: where they are, and how their years differ."""
 
+import geopandas as gpd
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,7 +11,6 @@ from ecmicro.plots.layers import Layer, confidence_layer, zone_layer, zone_name
 from ecmicro.plots.shapes import draw_areas, outlines_of
 from ecmicro.plots.style import MONTH_INITIALS, MUTED, new_figure, styled, zone_colours
 from ecmicro.zones.comparing import ZoneComparison
-from ecmicro.zones.territory import Territory
 from ecmicro.zones.zoning import Zoning
 
 MOST_LEGEND_ENTRIES = 20
@@ -22,17 +22,17 @@ def plot_zoning(zoning: Zoning) -> Figure:
     figure = new_figure(10, 4.2)
     left, right = figure.subplots(1, 2)
     layer = zone_layer(zoning.zones)
-    draw_areas(left, zoning.territory, layer.colours, layer.classes)
+    draw_areas(left, zoning.territory.areas, layer.colours, layer.classes)
     _draw_cycles(right, zoning)
     return figure
 
 
 @styled
-def plot_layer(territory: Territory, layer: Layer) -> Figure:
+def plot_layer(areas: gpd.GeoDataFrame, layer: Layer) -> Figure:
     """Draw one map, with its legend beside it."""
-    figure = new_figure(7.5, float(np.clip(6 * outlines_of(territory).aspect, 2.8, 5.6)))
+    figure = new_figure(7.5, float(np.clip(6 * outlines_of(areas).aspect, 2.8, 5.6)))
     axes = figure.subplots()
-    draw_areas(axes, territory, layer.colours, layer.classes)
+    draw_areas(axes, areas, layer.colours, layer.classes)
     _legend(
         axes, layer, loc="center left", bbox_to_anchor=(1, 0.5), title=layer.title, alignment="left"
     )
@@ -41,12 +41,12 @@ def plot_layer(territory: Territory, layer: Layer) -> Figure:
 
 def plot_zone_map(zoning: Zoning) -> Figure:
     """Draw the zones."""
-    return plot_layer(zoning.territory, zone_layer(zoning.zones, ""))
+    return plot_layer(zoning.territory.areas, zone_layer(zoning.zones, ""))
 
 
 def plot_confidence(zoning: Zoning) -> Figure:
     """Draw how sure each area's zone is."""
-    return plot_layer(zoning.territory, confidence_layer(zoning))
+    return plot_layer(zoning.territory.areas, confidence_layer(zoning))
 
 
 @styled
@@ -60,14 +60,14 @@ def plot_cycles(zoning: Zoning) -> Figure:
 @styled
 def plot_side_by_side(comparison: ZoneComparison) -> Figure:
     """Draw the two zonings of a comparison."""
-    territory = comparison.zoning.territory
+    areas = comparison.zoning.territory.areas
     layers = [
         zone_layer(comparison.zoning.zones, "ecmicro"),
         zone_layer(comparison.other, str(comparison.other.name)),
     ]
-    figure = new_figure(7.5, float(np.clip(3.7 * outlines_of(territory).aspect, 2, 4.6)) + 1.1)
+    figure = new_figure(7.5, float(np.clip(3.7 * outlines_of(areas).aspect, 2, 4.6)) + 1.1)
     for axes, layer in zip(figure.subplots(1, 2), layers, strict=True):
-        draw_areas(axes, territory, layer.colours, layer.classes)
+        draw_areas(axes, areas, layer.colours, layer.classes)
         axes.set_title(layer.title)
         _legend(
             axes,

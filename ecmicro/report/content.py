@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 
 @dataclass(frozen=True)
 class Picture:
-    figure: Figure
+    """A figure or, once it is drawn, its image as a data URL."""
+
+    figure: Figure | str
     caption: str
 
 

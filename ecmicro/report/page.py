@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -11,7 +12,7 @@ import jinja2
 from ecmicro import __version__
 from ecmicro.report.content import Listing, Picture, Section
 
-DOTS_PER_INCH = 170
+DOTS_PER_INCH = 150
 
 
 def write_report(
@@ -34,7 +35,17 @@ def write_report(
     path.write_text(page, encoding="utf-8")
 
 
+def drawn(section: Section) -> Section:
+    """Return the section as plain data, with images in place of its figures."""
+    blocks = [
+        replace(b, figure=_image_url(b)) if isinstance(b, Picture) else b for b in section.blocks
+    ]
+    return replace(section, blocks=blocks)
+
+
 def _image_url(picture: Picture) -> str:
+    if isinstance(picture.figure, str):
+        return picture.figure
     image = io.BytesIO()
     # A label in a script that the font lacks is drawn as boxes; the tables still spell it.
     with warnings.catch_warnings():

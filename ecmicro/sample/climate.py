@@ -29,15 +29,16 @@ class Weather:
         swing = swing + 0.03 * (place.inland_km.to_numpy() - 20)
         mean = mean - 0.0015 * (place.elevation_m.to_numpy() - 200)
         mean, swing = 17.5 + contrast * (mean - 17.5), 5.5 + contrast * (swing - 5.5)
-        return mean[:, None] + swing[:, None] * self._season + self.warm_anomaly_c
+        return mean[:, None] + swing[:, None] * self.season + self.warm_anomaly_c
 
     def precip_mm(self, xy: np.ndarray) -> np.ndarray:
         """Return points by months: wet winters, wetter on high ground."""
         uplift = 1 + terrain(xy).elevation_m.to_numpy() / 900
-        return uplift[:, None] * (2 + 18 * (1 - self._season) ** 2) * self.wetness
+        return uplift[:, None] * (2 + 18 * (1 - self.season) ** 2) * self.wetness
 
     @property
-    def _season(self) -> np.ndarray:
+    def season(self) -> np.ndarray:
+        """From -1 in the coldest month to 1 in the warmest."""
         return np.cos(2 * np.pi * (self.months.month.to_numpy() - 7.6) / 12)
 
 

@@ -40,6 +40,8 @@ class SimulatedCity:
         ``station_id, lon, lat, elevation_m, month, tmean_c, precip_mm``.
     centres
         The point, in the city's own km, at which each area's weather is taken.
+    hec
+        The true use per household, as areas by months.
     """
 
     areas: gpd.GeoDataFrame
@@ -47,6 +49,7 @@ class SimulatedCity:
     stations: pd.DataFrame
     centres: np.ndarray
     weather: Weather
+    hec: np.ndarray
 
     def __repr__(self) -> str:
         months = count_of(len(self.weather.months), "month")
@@ -95,7 +98,9 @@ def simulate_city(
         "households": households[published].astype(int),
         "kwh": kwh[published].astype(int),
     })  # fmt: skip
-    return SimulatedCity(areas, usage, _stations(xy, weather, contrast, weather_rng), xy, weather)
+    return SimulatedCity(
+        areas, usage, _stations(xy, weather, contrast, weather_rng), xy, weather, hec
+    )
 
 
 def _use_per_household(

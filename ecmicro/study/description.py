@@ -1,14 +1,12 @@
 """The study file: which inputs, and which options."""
 
 import difflib
-import tomllib
-from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field, ValidationError
 
 from ecmicro.errors import InputError
-from ecmicro.io.files import PathLike, decode
+from ecmicro.io.files import PathLike, read_toml
 from ecmicro.study.parts.base import Names, Part
 from ecmicro.study.parts.daily import Daily
 from ecmicro.study.parts.downscaling import Downscaling
@@ -16,6 +14,7 @@ from ecmicro.study.parts.forecast import Forecast, Weather
 from ecmicro.study.parts.impact import Impact
 from ecmicro.study.parts.kriging import Kriging
 from ecmicro.study.parts.projection import Projection
+from ecmicro.study.parts.rates import Rates
 from ecmicro.study.parts.zones import Areas, Attributes, Climate, Models, Privacy, Usage, Zones
 
 FORMAT = 1
@@ -44,25 +43,12 @@ class Study(Part):
     daily: Daily = Daily()
     downscaling: Downscaling = Downscaling()
     projection: Projection = Projection()
+    rates: Rates = Rates()
 
 
 def load_study(path: PathLike) -> Study:
     """Read and validate a study file."""
-    path = Path(path)
-    try:
-        content = tomllib.loads(decode(path.read_bytes()))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
-    except tomllib.TOMLDecodeError as error:
-        hint = (
-            " Write paths with / or in 'single quotes'."
-            if "\\" in decode(path.read_bytes())
-            else ""
-        )
-        raise InputError(f"{path.name} is not valid TOML: {error}.{hint}") from None
-    if isinstance(version := content.get("format"), int) and version > FORMAT:
-        raise InputError(f"{path.name} has format {version}, which needs a newer ecmicro.")
-    return validate_study(content, path.name)
+    return validate_study(*read_toml(path, FORMAT))
 
 
 def validate_study(content: dict[str, Any], source: str) -> Study:

@@ -1,5 +1,6 @@
 """Running a study from its inputs to its report."""
 
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,17 +9,19 @@ from typing import Any
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, findings_table, merge_findings
 from ecmicro.io.files import PathLike
-from ecmicro.io.output import replacing_results
+from ecmicro.io.output import replacing_results, sha256
 from ecmicro.plots.webmap import zone_map
-from ecmicro.report.page import write_report
+from ecmicro.report.page import drawn, write_report
 from ecmicro.report.sections.data import data_section, skipped_section
 from ecmicro.study.description import Study, load_study
+from ecmicro.study.reuse import FILE, Trace, key_of, load_traces, save_traces
 from ecmicro.study.stages import (
     daily,
     downscaling,
     forecast,
     impact,
     projection,
+    rates,
     regression,
     zonal,
     zones,
@@ -34,8 +37,9 @@ STAGES = [
     *daily.STAGES,
     *downscaling.STAGES,
     *projection.STAGES,
+    *rates.STAGES,
 ]
-SUMMARY_FILES = ("report.html", "map.html", "findings.csv")
+SUMMARY_FILES = ("report.html", "map.html", "findings.csv", FILE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +51,7 @@ class StudyResults:
     conclusions: Sequence[str]
     findings: Sequence[Finding]
     skipped: Mapping[str, str]
+    reused: Sequence[str]
 
     def __getitem__(self, name: str) -> Any:
         return self.results[name]
@@ -62,7 +67,11 @@ class StudyResults:
 
 
 def run_study(
-    path: PathLike, out: PathLike, *, progress: Callable[[str], None] | None = None
+    path: PathLike,
+    out: PathLike,
+    *,
+    reuse: bool = False,
+    progress: Callable[[str], None] | None = None,
 ) -> StudyResults:
     """Run every stage whose inputs the study file gives, and write the results into ``out``.
 
@@ -70,12 +79,14 @@ def run_study(
 
     Parameters
     ----------
+    reuse
+        Keep what an earlier run in ``out`` made of the same inputs and options, as the command
+        does. The files are the same, but most reused stages have no result object.
     progress
         Called with the title of each stage as it starts.
     """
-    return run_stages(
-        load_study(path), Path(path).parent, Path(out), STAGES, progress, [Path(path)]
-    )
+    path = Path(path)
+    return run_stages(load_study(path), path.parent, Path(out), STAGES, progress, [path], reuse)
 
 
 def run_stages(
@@ -85,6 +96,7 @@ def run_stages(
     stages: Sequence[Stage],
     progress: Callable[[str], None] | None = None,
     inputs: Sequence[Path] = (),
+    reuse: bool = False,
 ) -> StudyResults:
     """Run these stages of a study whose paths are relative to ``root``."""
     optional = [stage.name for stage in stages if not stage.required]
@@ -93,31 +105,78 @@ def run_stages(
     announce = progress or (lambda title: None)
     names = [*SUMMARY_FILES, *(name for stage in stages for name in stage.files)]
     record = {"seed": study.seed, "settings": study.model_dump(exclude_none=True)}
-    read, skipped = list(inputs), {}
+    read, traces, reused = list(inputs), dict[str, Trace](), []
+    results: dict[str, Any] = {}
+    kept: dict[str, Any] = {}
     with replacing_results(out, names, read, record) as fresh:
-        work = Workspace(study, root, fresh, read, announce)
+        earlier = load_traces(out) if reuse else {}
         for stage in stages:
-            try:
-                if stage.name in study.skip:
-                    raise Skipped(f"The study file lists `{stage.name}` under `skip`.")
-                announce(stage.title)
-                stage.run(work)
-            except Skipped as reason:
-                skipped[stage.title] = str(reason)
+            work = Workspace(study, root, fresh, announce, results, kept)
+            upstream = [traces[name].key for name in stage.after]
+            announce(stage.title)
+            if trace := _reused(stage, work, earlier.get(stage.name), upstream, out):
+                reused.append(stage.name)
+            else:
+                trace = _traced(stage, work, upstream)
+            traces[stage.name], kept[stage.name] = trace, trace.kept
+            read += work.files(trace.inputs)
         announce("Writing the report and the map")
-        findings = merge_findings(work.findings)
-        _present(work, findings, skipped)
-    conclusions = [sentence for section in work.sections for sentence in section.conclusions]
-    return StudyResults(out, work.results, conclusions, findings, skipped)
+        skipped = {s.title: why for s in stages if (why := traces[s.name].skipped)}
+        findings, conclusions = _present(work, list(traces.values()), skipped)
+        save_traces(traces, fresh)
+    return StudyResults(out, results, conclusions, findings, skipped, reused)
 
 
-def _present(work: Workspace, findings: list[Finding], skipped: Mapping[str, str]) -> None:
+def _reused(
+    stage: Stage, work: Workspace, trace: Trace | None, upstream: list[str], folder: Path
+) -> Trace | None:
+    """Take over an earlier run's trace, if nothing that the stage depends on has changed."""
+    if not isinstance(trace, Trace) or not trace.key or not set(trace.outputs) <= set(stage.files):
+        return None
+    key = key_of(stage.settings_in(work.study), [*map(work.path, trace.inputs)], upstream)
+    if key != trace.key or not trace.is_intact_in(folder):
+        return None
+    for name in trace.outputs:
+        shutil.copyfile(folder / name, work.out / name)
+    if stage.restore and not trace.skipped:
+        stage.restore(work, trace.kept)
+    return trace
+
+
+def _traced(stage: Stage, work: Workspace, upstream: list[str]) -> Trace:
+    kept = skipped = None
+    try:
+        if stage.name in work.study.skip:
+            raise Skipped(f"The study file lists `{stage.name}` under `skip`.")
+        kept = stage.run(work)
+    except Skipped as reason:
+        skipped = str(reason)
+    return Trace(
+        key_of(stage.settings_in(work.study), [*map(work.path, work.inputs)], upstream),
+        list(work.inputs),
+        {name: sha256(work.out / name) for name in stage.files if (work.out / name).exists()},
+        [drawn(section) for section in work.sections],
+        work.findings,
+        work.map_layers,
+        skipped,
+        kept,
+    )
+
+
+def _present(
+    work: Workspace, traces: list[Trace], skipped: Mapping[str, str]
+) -> tuple[list[Finding], list[str]]:
+    """Write the findings, the report and the map, and return the findings and the conclusions."""
     zoning, title = work.zoning, work.study.title
+    # Stages that share an input repeat its findings.
+    findings = merge_findings(dict.fromkeys(found for trace in traces for found in trace.findings))
     work.write_table("findings.csv", findings_table(findings))
-    work.sections.append(data_section(work.results["panel"], findings))
-    if skipped:
-        work.sections.append(skipped_section(skipped))
+    sections = [section for trace in traces for section in trace.sections]
+    sections.append(data_section(work.results["panel"], findings))
+    sections += [skipped_section(skipped)] if skipped else []
     areas = count_of(len(zoning.zones), "area")
     subtitle = f"Microclimate zones from the monthly use of {areas}, {zoning.territory.period}"
-    write_report(work.out / "report.html", title, subtitle, work.sections, "map.html")
-    zone_map(zoning, work.map_layers, title).save(work.out / "map.html")
+    write_report(work.out / "report.html", title, subtitle, sections, "map.html")
+    layers = [layer for trace in traces for layer in trace.map_layers]
+    zone_map(zoning, layers, title).save(work.out / "map.html")
+    return findings, [sentence for section in sections for sentence in section.conclusions]

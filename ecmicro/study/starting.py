@@ -1,6 +1,7 @@
 """Writing a first study file for a user's own files."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +15,13 @@ from ecmicro.io.bill_columns import HoldsBills
 from ecmicro.io.columns import AmbiguousColumn
 from ecmicro.io.files import TABLE_SUFFIXES, PathLike, expand_paths
 from ecmicro.io.ids import id_column
+from ecmicro.io.netcdf import NETCDF_SUFFIXES
 from ecmicro.io.output import replacing_file
+from ecmicro.io.runs import netcdf_labels, table_labels
 from ecmicro.io.stations import read_station_climate
 from ecmicro.io.tables import NotThisTable, read_each
 from ecmicro.io.usage import CELL, UsageOptions, read_usage_rows
+from ecmicro.io.weather import read_weather
 from ecmicro.study.description import FORMAT
 
 SHAPEFILE_COMPANIONS = (".shx", ".dbf", ".prj", ".cpg", ".sbn", ".sbx", ".qix", ".xml")
@@ -57,6 +61,20 @@ count = 3                       # or "auto"
 
 [models]
 # covariates = ["log_income"]
+
+# Daily or monthly weather, for forecasts and the impact of climate.
+[weather]
+{weather}
+
+[projection]
+{scenarios}
+# periods = ["2036-2045"]
+
+[rates]
+{tariff}
+# baseline_share = 0.55
+
+# docs/study-file.md also describes [privacy], [kriging], [forecast], [daily] and [downscaling].
 """
 
 
@@ -65,7 +83,7 @@ def init_study(files: PathLike | Iterable[PathLike], out: PathLike = "study.toml
     out = Path(out)
     if out.exists():
         raise InputError(f"{out} already exists. Move it, or name another file with --out.")
-    found: dict[str, list[str]] = {"usage": [], "areas": [], "stations": [], "attributes": []}
+    found: dict[str, list[str]] = defaultdict(list)
     columns: dict[str, str] = {}
     notes: list[str] = []
     for path in expand_paths(files):
@@ -75,6 +93,7 @@ def init_study(files: PathLike | Iterable[PathLike], out: PathLike = "study.toml
         raise InputError("None of the files has use by area and month. Include the usage file.")
     if len(found["areas"]) > 1:
         raise InputError(f"{quote_some(found['areas'])} each hold areas. Name only one of them.")
+    tables_of_weather = [name for name in found["weather"] if _has_stations(out.parent / name)]
     choices = ", ".join(_line(role, column) for role, column in columns.items())
     text = TEMPLATE.format(
         name=out.name,
@@ -90,9 +109,10 @@ def init_study(files: PathLike | Iterable[PathLike], out: PathLike = "study.toml
             f"[[attributes]]\n{_line('file', name)}\n\n" for name in found["attributes"]
         )[:-1]
         or '# [[attributes]]\n# file = "income.csv"\n',
-        stations=_line("stations", found["stations"][0])
-        if found["stations"]
-        else '# stations = "weather.csv"',
+        stations=_first("stations", found["stations"] + tables_of_weather, "normals.csv"),
+        weather=_all("files", found["weather"], "weather.csv"),
+        scenarios=_all("scenarios", found["scenarios"], "tas_*.nc"),
+        tariff=_first("tariff", found["tariff"], "tariff.toml"),
     )
     with replacing_file(out) as temporary:
         temporary.write_text(text, encoding="utf-8")
@@ -100,18 +120,33 @@ def init_study(files: PathLike | Iterable[PathLike], out: PathLike = "study.toml
 
 
 def _kind(path: Path, columns: dict[str, str], notes: list[str]) -> str:
-    if path.suffix.lower() in (*TABLE_SUFFIXES, *DATABASE_SUFFIXES, ".zip"):
+    if (suffix := path.suffix.lower()) == ".toml":
+        return "tariff"
+    if suffix in NETCDF_SUFFIXES:
+        return "scenarios" if netcdf_labels(path)["scenario"] else "weather"
+    if suffix in (*TABLE_SUFFIXES, *DATABASE_SUFFIXES, ".zip"):
         with suppress(NotThisTable):
             _read_choosing(path, columns, notes)
             return "usage"
-        with suppress(NotThisTable):
-            if any("temperature" in name for name in read_station_climate(path, [7, 8])[0]):
-                return "stations"
+        with suppress(InputError):
+            if any(read_each(path, lambda table: table_labels(table, {})[0].scenario.ne("").any())):
+                return "scenarios"
+        with suppress(InputError):
+            read_weather(path)
+            return "weather"
+        if _has_stations(path):
+            return "stations"
     with suppress(NotThisTable):
         read_areas(path)
         return "areas"
     read_each(path, id_column)
     return "attributes"
+
+
+def _has_stations(path: Path) -> bool:
+    with suppress(InputError):
+        return any("temperature" in name for name in read_station_climate(path, [7, 8])[0])
+    return False
 
 
 def _read_choosing(path: Path, columns: dict[str, str], notes: list[str]) -> None:
@@ -150,3 +185,11 @@ def _relative(path: Path, folder: Path) -> str:
 
 def _line(key: str, value: object) -> str:
     return tomli_w.dumps({key: value}).strip()
+
+
+def _first(key: str, names: list[str], example: str) -> str:
+    return _line(key, names[0]) if names else f"# {_line(key, example)}"
+
+
+def _all(key: str, names: list[str], example: str) -> str:
+    return _line(key, names) if names else f'# {key} = ["{example}"]'

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.panel.panel import Panel
-from ecmicro.zones.choosing import choose_zone_count
+from ecmicro.zones.choosing import ZoneCountCurve, choose_zone_count
 from ecmicro.zones.drawing import draw
 from ecmicro.zones.judging import has_pattern
 from ecmicro.zones.problem import MethodName, Normalisation, Problem, Settings
@@ -24,6 +25,15 @@ if TYPE_CHECKING:
     from libpysal.graph import Graph
 
 FEWEST_MONTHS = 3
+
+
+class Drawing(NamedTuple):
+    """The outcome of the search, as plain data."""
+
+    zones: np.ndarray
+    confidence: np.ndarray
+    settings: Settings
+    curve: ZoneCountCurve | None
 
 
 def find_zones(
@@ -92,14 +102,19 @@ def find_zones(
     curve = choose_zone_count(territory, settings) if n_zones == "auto" else None
     if curve:
         settings = replace(settings, n_zones=curve.chosen)
-    zones, confidence = draw(Problem(territory, settings))
+    return zoning_of(territory, Drawing(*draw(Problem(territory, settings)), settings, curve))
+
+
+def zoning_of(territory: Territory, drawing: Drawing) -> Zoning:
+    """Lay a drawing over its territory."""
+    settings = drawing.settings
     return Zoning(
         territory,
-        pd.Series(zones, territory.areas.index, name="zone"),
-        pd.Series(confidence, territory.areas.index, name="confidence"),
+        pd.Series(drawing.zones, territory.areas.index, name="zone"),
+        pd.Series(drawing.confidence, territory.areas.index, name="confidence"),
         settings,
-        lambda other: draw(Problem(other, settings, quick=method != "spatial"))[0],
-        curve,
+        lambda other: draw(Problem(other, settings, quick=settings.method != "spatial"))[0],
+        drawing.curve,
         _cautions(territory),
     )
 

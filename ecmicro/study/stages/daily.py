@@ -6,7 +6,7 @@ from ecmicro.study.workspace import Skipped, Stage, Workspace
 PREFIX = "daily_"
 
 
-def _model(work: Workspace) -> None:
+def _model(work: Workspace) -> object:
     wanted = work.study.daily
     if not wanted.files:
         raise Skipped("Name daily or hourly demand as `files` under [daily].")
@@ -26,10 +26,8 @@ def _model(work: Workspace) -> None:
         work.write_table(PREFIX + name, table)
     result.models.save(work.out / (PREFIX + MODEL_FILE))
     work.sections += daily_sections(result)
+    return result.models
 
 
-STAGES = [
-    Stage(
-        "daily", "Modelling daily demand", _model, tuple(PREFIX + n for n in (*FILES, MODEL_FILE))
-    )
-]
+NAMES = tuple(PREFIX + name for name in (*FILES, MODEL_FILE))
+STAGES = [Stage("daily", "Modelling daily demand", _model, NAMES, ("daily",), after=())]

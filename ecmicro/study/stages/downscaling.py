@@ -7,7 +7,7 @@ PREFIX = "downscaling_"
 READING = {"target", "unit", "sheet", "decimal"}
 
 
-def _downscale(work: Workspace) -> None:
+def _downscale(work: Workspace) -> object:
     wanted, seed = work.study.downscaling, work.study.seed
     if not wanted.stations:
         raise Skipped("Name `stations`, with `predictors` or `scenarios`, under [downscaling].")
@@ -35,10 +35,8 @@ def _downscale(work: Workspace) -> None:
         work.findings += contest.findings
         contest.write(work.out, PREFIX)
     work.sections.append(downscaling_section(result, contest))
+    return result.simulations if result.has_weather_scenarios else None
 
 
-STAGES = [
-    Stage(
-        "downscaling", "Downscaling", _downscale, tuple(PREFIX + n for n in FILES + CONTEST_FILES)
-    )
-]
+NAMES = tuple(PREFIX + name for name in (*FILES, *CONTEST_FILES))
+STAGES = [Stage("downscaling", "Downscaling", _downscale, NAMES, ("downscaling",))]

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+import pandas as pd
+
 from ecmicro.demand.weather_history import zone_history
 from ecmicro.errors import InputError
 from ecmicro.io.weather import Weather, read_weather
@@ -15,30 +17,34 @@ def _read(work: Workspace, names: list[str]) -> Weather:
     )
 
 
+def _load_weather(work: Workspace, _: None = None) -> None:
+    zoning, weather = work.zoning, _read(work, work.study.weather.files)
+    history = zone_history(zoning.panel, zoning.zones, weather, zoning.territory.areas)
+    work.results.update(weather=weather, zone_history=history)
+
+
 def _bring_weather(work: Workspace) -> None:
     if not work.study.weather.files:
         raise Skipped("Name daily or monthly weather as `files` under [weather].")
-    zoning, weather = work.zoning, _read(work, work.study.weather.files)
-    history = zone_history(zoning.panel, zoning.zones, weather, zoning.territory.areas)
-    work.results.update(weather=weather, demand_history=history, zone_history=history.to_frame())
-    work.findings += history.findings
-    work.write_table("zone_history.csv", work.results["zone_history"])
+    _load_weather(work)
+    work.findings += work.results["zone_history"].findings
+    work.write_table("zone_history.csv", work.results["zone_history"].to_frame())
 
 
-def _forecast(work: Workspace) -> None:
+def _forecast(work: Workspace) -> pd.DataFrame:
     from ecmicro.demand.fittable import TooShort
     from ecmicro.demand.forecast import forecast_demand
     from ecmicro.report.sections.forecast import forecast_sections
 
     wanted = work.study.forecast
-    if "demand_history" not in work.results:
+    if "zone_history" not in work.results:
         raise Skipped("The zones have no weather. Name its `files` under [weather].")
     if wanted.normal_weather and wanted.scenario:
         raise InputError("Under [forecast], choose one of `normal_weather` and `scenario`.")
     future = "normal" if wanted.normal_weather else "actual"
     try:
         forecast = forecast_demand(
-            work.results["demand_history"],
+            work.results["zone_history"],
             wanted.months,
             weather=_read(work, wanted.scenario) if wanted.scenario else future,
             normal_years=wanted.normal_years,
@@ -49,13 +55,14 @@ def _forecast(work: Workspace) -> None:
     work.findings += forecast.findings
     work.write_table("forecast.csv", forecast.table)
     work.write_table("forecast_by_area.csv", forecast.by_area())
-    work.write_table("normalised_history.csv", forecast.normalised())
+    work.write_table("normalised_history.csv", normalised := forecast.normalised())
     work.write_table("weather_response.csv", forecast.response.to_frame())
     backtest = None
     with suppress(TooShort):
         backtest = work.results["backtest"] = forecast.backtest()
         work.write_table("backtest.csv", backtest.rows)
     work.sections += forecast_sections(forecast, backtest)
+    return normalised
 
 
 FORECAST_FILES = (
@@ -63,6 +70,13 @@ FORECAST_FILES = (
     "backtest.csv",
 )  # fmt: skip
 STAGES = [
-    Stage("weather", "Bringing weather to the zones", _bring_weather, ("zone_history.csv",)),
-    Stage("forecast", "Forecasting demand", _forecast, FORECAST_FILES),
+    Stage(
+        "weather",
+        "Bringing weather to the zones",
+        _bring_weather,
+        ("zone_history.csv",),
+        ("weather",),
+        restore=_load_weather,
+    ),
+    Stage("forecast", "Forecasting demand", _forecast, FORECAST_FILES, ("forecast",), ("weather",)),
 ]

@@ -17,18 +17,16 @@ def require_history(work: Workspace) -> ClimateHistory:
     from ecmicro.demand.climate_history import read_history
     from ecmicro.io.tables import Table
 
-    if "climate_history" not in work.results:
-        if "zone_history" not in work.results:
-            raise Skipped("The zones have no weather. Name its `files` under [weather].")
-        rows = work.results["zone_history"]
-        try:
-            history = read_history(rows, "hec", unit=work.zoning.panel.unit)
-        except InputError as error:
-            source = Table.from_frame(rows).source
-            raise Skipped(str(error).replace(f"{source}:", "In the zones,")) from None
-        work.results["climate_history"] = history
-        work.findings += history.findings
-    return work.results["climate_history"]
+    if "zone_history" not in work.results:
+        raise Skipped("The zones have no weather. Name its `files` under [weather].")
+    rows = work.results["zone_history"].to_frame()
+    try:
+        history = read_history(rows, "hec", unit=work.zoning.panel.unit)
+    except InputError as error:
+        source = Table.from_frame(rows).source
+        raise Skipped(str(error).replace(f"{source}:", "In the zones,")) from None
+    work.findings += history.findings
+    return history
 
 
 def _estimate(work: Workspace) -> None:
@@ -43,4 +41,6 @@ def _estimate(work: Workspace) -> None:
     work.sections.append(impact_section(impact))
 
 
-STAGES = [Stage("impact", "Measuring the impact of climate", _estimate, FILES)]
+STAGES = [
+    Stage("impact", "Measuring the impact of climate", _estimate, FILES, ("impact",), ("weather",))
+]

@@ -17,16 +17,15 @@ READING = {"columns", "temperature_unit", "precipitation_unit"}
 def _scenarios(work: Workspace) -> Scenarios:
     """Return the runs that the study names, or else those that it has downscaled."""
     wanted = work.study.projection
-    downscaled = work.results.get("downscaling")
-    if not wanted.scenarios and not (downscaled and downscaled.has_weather_scenarios):
+    if not wanted.scenarios and work.kept["downscaling"] is None:
         raise Skipped(
             "Name climate-model runs as `scenarios` under [projection], or downscale their "
             "temperature under [downscaling]."
         )
     from ecmicro.projection.scenarios import read_scenarios
 
-    if not wanted.scenarios and downscaled:
-        return read_scenarios(downscaled.simulations)
+    if not wanted.scenarios:
+        return read_scenarios(work.kept["downscaling"])
     reading = wanted.model_dump(include=READING)
     return read_scenarios(work.files(wanted.scenarios), areas=work.results["areas"], **reading)
 
@@ -39,7 +38,7 @@ def _scaling(work: Workspace) -> dict[str, Any]:
     return given | {"paths": read_paths(work.input(wanted.paths)) if wanted.paths else None}
 
 
-def _project(work: Workspace) -> None:
+def _project(work: Workspace) -> object:
     scenarios, history, zoning = _scenarios(work), require_history(work), work.zoning
     from ecmicro.projection.monthly import project_demand
     from ecmicro.report.sections.projection import projection_section
@@ -53,14 +52,15 @@ def _project(work: Workspace) -> None:
         history, scenarios, seed=work.study.seed, **method, **_scaling(work)
     )
     work.results["projection"] = projection
-    work.findings += [found for found in projection.findings if found not in history.findings]
+    work.findings += projection.findings
     projection.write(work.out)
     work.sections.append(projection_section(projection, zoning))
+    return projection.table if projection.response else None
 
 
 def _project_daily(work: Workspace) -> None:
     scenarios = _scenarios(work)
-    if "daily" not in work.results:
+    if work.kept["daily"] is None:
         raise Skipped("There is no daily model. Name daily demand as `files` under [daily].")
     from ecmicro.projection.daily import project_daily
     from ecmicro.report.sections.projection import daily_projection_section
@@ -69,13 +69,27 @@ def _project_daily(work: Workspace) -> None:
     if work.study.daily.by is None:
         zones = zones.astype(object).map(lambda zone: "all")
     scenarios = scenarios.over_areas(zones, territory.households, territory.areas)
-    projection = project_daily(work.results["daily"].models, scenarios, **_scaling(work))
+    projection = project_daily(work.kept["daily"], scenarios, **_scaling(work))
     work.results["daily_projection"] = projection
     projection.write(work.out)
     work.sections.append(daily_projection_section(projection))
 
 
 STAGES = [
-    Stage("projection", "Projecting monthly use", _project, FILES),
-    Stage("daily_projection", "Projecting daily demand", _project_daily, DAILY_FILES),
+    Stage(
+        "projection",
+        "Projecting monthly use",
+        _project,
+        FILES,
+        ("projection",),
+        ("weather", "downscaling"),
+    ),
+    Stage(
+        "daily_projection",
+        "Projecting daily demand",
+        _project_daily,
+        DAILY_FILES,
+        ("projection",),
+        ("zones", "daily", "downscaling"),
+    ),
 ]

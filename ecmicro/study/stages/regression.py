@@ -41,5 +41,6 @@ STAGES = [
         "Regressing use on income",
         _regress,
         ("regression.csv", "regression_weighted.csv"),
+        ("models",),
     )
 ]

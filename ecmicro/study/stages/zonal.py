@@ -71,8 +71,14 @@ def _compare(work: Workspace) -> None:
 
 KRIGING_FILES = ("surface.tif", "kriging_models.csv", "estimated_cells.csv")
 STAGES = [
-    Stage("gp", "Fitting GP regressions", _fit_curves, ("gp_regression.csv",)),
-    Stage("fields", "Testing the random fields", _test_fields, ("field_tests.csv",)),
-    Stage("kriging", "Kriging a surface", _krige, KRIGING_FILES),
-    Stage("models", "Comparing models with and without zones", _compare, ("model_comparison.csv",)),
+    Stage("gp", "Fitting GP regressions", _fit_curves, ("gp_regression.csv",), ("models",)),
+    Stage("fields", "Testing the random fields", _test_fields, ("field_tests.csv",), ("models",)),
+    Stage("kriging", "Kriging a surface", _krige, KRIGING_FILES, ("kriging",)),
+    Stage(
+        "models",
+        "Comparing models with and without zones",
+        _compare,
+        ("model_comparison.csv",),
+        ("models",),
+    ),
 ]

@@ -10,60 +10,84 @@ from ecmicro.errors import InputError
 from ecmicro.io.areas import join_attributes, read_areas, read_shapes
 from ecmicro.io.output import write_geopackage
 from ecmicro.io.pairs import read_neighbour_pairs, read_zone_table
+from ecmicro.panel.panel import Panel
 from ecmicro.panel.reading import read_usage
 from ecmicro.report.sections.validation import comparison_section, evidence_section
 from ecmicro.report.sections.zones import reliability_section, zones_section
 from ecmicro.study.workspace import Skipped, Stage, Workspace
 from ecmicro.zones.comparing import compare_zones
 from ecmicro.zones.evidence import climate_evidence
-from ecmicro.zones.finding import find_zones
+from ecmicro.zones.finding import Drawing, find_zones, zoning_of
 from ecmicro.zones.given import assign_zones
-from ecmicro.zones.snapping import snap_zones
+from ecmicro.zones.snapping import Snapping, snap_zones
+from ecmicro.zones.territory import match_territory
 
 
-def _read(work: Workspace) -> None:
+def _load(work: Workspace, panel: Panel | None = None) -> None:
+    """Read the areas and, unless it is at hand, the panel."""
     study = work.study
     files = work.files(study.usage.files)
     areas = read_areas(work.input(study.areas.file), **study.areas.options("file"))
+    if work.path(study.areas.file).suffix.lower() == ".shp":
+        work.input(study.areas.file[:-3] + "*")
     for table in study.attributes:
         areas = join_attributes(areas, work.input(table.file), **table.options("file"))
     options = study.usage.options("files", "degree_days") | study.privacy.options()
-    if study.usage.degree_days:
+    if study.usage.degree_days and not panel:
         from ecmicro.io.weather import read_weather
 
         options["weather"] = read_weather(work.files([study.usage.degree_days]), areas=areas)
-    panel = read_usage(files, areas=areas, progress=work.progress, **options)
-    if panel.ledger is not None:
-        work.write_table("ledger.csv", panel.ledger)
+    panel = panel or read_usage(files, areas=areas, progress=work.progress, **options)
     work.results.update(panel=panel, areas=areas)
+
+
+def _read(work: Workspace) -> Panel | None:
+    _load(work)
+    panel = work.results["panel"]
     work.write_table("panel.csv", panel.to_frame())
+    if panel.ledger is None:
+        return None
+    work.write_table("ledger.csv", panel.ledger)
+    # Bills are slow to read again, and area totals are not.
+    return panel
 
 
-def _zone(work: Workspace) -> None:
-    wanted, areas = work.study.zones, work.results["areas"]
+def _find(
+    work: Workspace, drawing: Drawing | None = None
+) -> tuple[Drawing | None, Snapping | None]:
+    """Put the zoning among the results, searching for it unless an earlier drawing is at hand."""
+    wanted, panel, areas = work.study.zones, work.results["panel"], work.results["areas"]
     options = wanted.options("neighbours", "existing", "snap_to", "compare")
     if "count" in options:
         options["n_zones"] = options.pop("count")
     graph = read_neighbour_pairs(work.input(wanted.neighbours)) if wanted.neighbours else None
     shared = {"neighbours": graph, "seed": work.study.seed}
-    if wanted.existing is None:
-        zoning = find_zones(work.results["panel"], areas, **options, **shared)
+    if drawing:
+        zoning = zoning_of(match_territory(panel, areas, graph), drawing)
+    elif wanted.existing is None:
+        zoning = find_zones(panel, areas, **options, **shared)
+        assert zoning.settings
+        drawing = Drawing(
+            zoning.zones.to_numpy(), zoning.confidence.to_numpy(), zoning.settings, zoning.curve
+        )
     elif options:
         raise InputError(
             "Existing zones are kept as they are, so options for drawing zones cannot go with them."
         )
     else:
-        zoning = assign_zones(
-            work.results["panel"], areas, _zones_in(work, wanted.existing), **shared
-        )
+        zoning = assign_zones(panel, areas, zones_in(work, wanted.existing), **shared)
     snapping = None
-    if wanted.snap_to:
-        is_file = _is_file(work, wanted.snap_to)
+    if units := wanted.snap_to:
         snapping = snap_zones(
-            zoning, read_shapes(work.input(wanted.snap_to)) if is_file else wanted.snap_to
+            zoning, read_shapes(work.input(units)) if _is_file(work, units) else units
         )
-        zoning = snapping.zoning
-    work.results["zoning"] = zoning
+    work.results["zoning"] = snapping.zoning if snapping else zoning
+    return drawing, snapping
+
+
+def _zone(work: Workspace) -> Drawing | None:
+    drawing, snapping = _find(work)
+    zoning = work.zoning
     work.findings += zoning.findings
     work.write_table("zones.csv", zoning.to_frame())
     work.write_table("zone_summary.csv", zoning.summary.reset_index())
@@ -72,6 +96,7 @@ def _zone(work: Workspace) -> None:
         work.write_table("zone_counts.csv", zoning.curve.table)
     write_geopackage(zoning.areas, work.out / "zones.gpkg")
     work.sections.append(zones_section(zoning, snapping))
+    return drawing
 
 
 def _judge(work: Workspace) -> None:
@@ -90,7 +115,7 @@ def _compare(work: Workspace) -> None:
             "Name a column or a table of existing zones as `compare` under [zones], or "
             "with --compare."
         )
-    comparison = compare_zones(work.zoning, _zones_in(work, work.study.zones.compare))
+    comparison = compare_zones(work.zoning, zones_in(work, work.study.zones.compare))
     work.results["comparison"] = comparison
     work.write_table("zone_comparison.csv", comparison.table.reset_index())
     work.write_table("zone_crosstab.csv", comparison.crosstab.reset_index())
@@ -117,20 +142,43 @@ def _is_file(work: Workspace, name: str) -> bool:
     return name not in areas and (work.path(name).exists() or len(Path(name).suffix) > 3)
 
 
-def _zones_in(work: Workspace, name: str) -> pd.Series | str:
+def zones_in(work: Workspace, name: str) -> pd.Series | str:
+    """Return the zones in a file, or else the name itself, as that of a column of the areas."""
     return read_zone_table(work.input(name)) if _is_file(work, name) else name
 
 
 ZONE_FILES = ("zones.csv", "zones.gpkg", "zone_summary.csv", "annual_cycles.csv", "zone_counts.csv")
+COMPARISON_FILES = ("zone_comparison.csv", "zone_crosstab.csv")
 STAGES = [
-    Stage("inputs", "Reading the inputs", _read, ("panel.csv", "ledger.csv"), required=True),
-    Stage("zones", "Drawing the zones", _zone, ZONE_FILES, required=True),
+    Stage(
+        "inputs",
+        "Reading the inputs",
+        _read,
+        ("panel.csv", "ledger.csv"),
+        ("usage", "privacy", "areas", "attributes"),
+        after=(),
+        restore=_load,
+        required=True,
+    ),
+    Stage(
+        "zones",
+        "Drawing the zones",
+        _zone,
+        ZONE_FILES,
+        ("zones", "-zones.compare"),
+        after=("inputs",),
+        restore=_find,
+        required=True,
+    ),
     Stage("reliability", "Judging the zones on other years", _judge, ("piece_trade_off.csv",)),
     Stage(
-        "compare",
-        "Comparing with existing zones",
-        _compare,
-        ("zone_comparison.csv", "zone_crosstab.csv"),
+        "compare", "Comparing with existing zones", _compare, COMPARISON_FILES, ("zones.compare",)
     ),
-    Stage("climate", "Testing the zones against climate", _test_climate, ("climate_evidence.csv",)),
+    Stage(
+        "climate",
+        "Testing the zones against climate",
+        _test_climate,
+        ("climate_evidence.csv",),
+        ("climate",),
+    ),
 ]

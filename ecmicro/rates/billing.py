@@ -1,0 +1,227 @@
+"""Billing a part under a tariff, and adding up groups in a way that privacy can judge."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.bills.records import run_starts
+from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.io.ids import match_ids
+from ecmicro.rates.customers import Customers, Part
+from ecmicro.rates.seasons import ALL, season_of_days
+from ecmicro.rates.tariff import Tariff
+
+UNKNOWN_HEATING = "other"
+
+
+class Zones(NamedTuple):
+    """The zones that have bills, and each area's position among them."""
+
+    labels: pd.Index
+    of_area: np.ndarray
+
+    @classmethod
+    def of(cls, customers: Customers, zones: pd.Series) -> Zones:
+        zones = zones.dropna()
+        zones = zones.set_axis(zones.index.astype(str))
+        if (rivals := zones.groupby(level=0).nunique().gt(1)).any():
+            raise InputError(
+                f"Area {quote_some(rivals.index[rivals])} is in several zones. Keep one."
+            )
+        zones, ids = zones[~zones.index.duplicated()].astype(str), customers.area_ids
+        matched = match_ids(ids, zones.index).map(zones).reindex(ids)
+        # A histogram may be by zone already.
+        matched = ids.to_series() if matched.isna().all() and ids.isin(zones).all() else matched
+        if (lacking := matched.isna().to_numpy() & customers.billed).any():
+            examples = quote_some(customers.nameable(ids[lacking])) or "some of a single account"
+            raise InputError(
+                f"The zone table lacks {count_of(lacking.sum(), 'area')} with bills, such as "
+                f"{examples}; it has "
+                f"{quote_some(zones.index)}. Every area needs a zone: add them."
+            )
+        labels = pd.Index(
+            sorted(matched[customers.billed].unique(), key=lambda z: z.zfill(12)), name="zone"
+        )
+        return cls(labels, labels.get_indexer(matched).clip(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What all passes over the bills share.
+
+    Attributes
+    ----------
+    season_days
+        Seasons by the running count of their days, from ``first_day``.
+    heating_of, programme_of
+        By kind: its position in ``heating`` and in ``programmes``, where 0 is no discount.
+    """
+
+    zones: Zones
+    seasons: list[str]
+    first_day: int
+    season_days: np.ndarray
+    heating: list[str]
+    heating_of: np.ndarray
+    programmes: list[str]
+    programme_of: np.ndarray
+
+    @classmethod
+    def of(cls, customers: Customers, zones: pd.Series, tariff: Tariff) -> Setting:
+        season = season_of_days(tariff.seasons, customers.dates)
+        counts = np.cumsum(season == np.arange(len(tariff.season_names))[:, None], axis=1)
+        kinds = customers.kinds
+        types = kinds.heating.str.casefold()
+        types = types.replace("", UNKNOWN_HEATING if types[kinds.wanted].ne("").any() else ALL)
+        heating, programmes = pd.Index(sorted(set(types[kinds.wanted]))), ["", *tariff.discounts]
+        programme_of = (
+            pd.Index(programmes).str.casefold().get_indexer(kinds.programme.str.casefold())
+        )
+        return cls(
+            Zones.of(customers, zones),
+            tariff.season_names,
+            customers.days[0],
+            np.pad(counts, [(0, 0), (1, 0)]).astype(float),
+            heating.tolist(),
+            heating.get_indexer(types).clip(0),
+            programmes,
+            programme_of.clip(0),
+        )
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """That of a table of allowances."""
+        return len(self.zones.labels), len(self.seasons), len(self.heating)
+
+
+class Schedule(NamedTuple):
+    """A tariff laid over the areas.
+
+    Attributes
+    ----------
+    allowances
+        The tariff's own zones by seasons by heating types.
+    climate
+        New zones by the running total of a factor on each day's use, if use is to be scaled.
+    """
+
+    tariff: Tariff
+    zones: Zones
+    allowances: np.ndarray
+    climate: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, tariff: Tariff, zones: Zones, setting: Setting) -> Schedule:
+        return cls(tariff, zones, tariff.allowances(list(zones.labels), setting.heating))
+
+
+class Tally(NamedTuple):
+    """Each group's accounts, its largest account's first value, and the totals of its values."""
+
+    accounts: np.ndarray
+    largest: np.ndarray
+    totals: np.ndarray
+
+    def __add__(self, other: Tally) -> Tally:  # type: ignore[override]
+        largest = np.maximum(self.largest, other.largest)
+        return Tally(self.accounts + other.accounts, largest, self.totals + other.totals)
+
+    @property
+    def exposure(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `Privacy` judges."""
+        return self.accounts, self.totals[..., 0], self.largest
+
+    @classmethod
+    def stacked(cls, tallies: list[Tally]) -> Tally:
+        """Put tallies of the same groups side by side, as cells of those groups."""
+        return cls(*(np.stack(arrays, axis=1) for arrays in zip(*tallies, strict=True)))
+
+
+class Rows:
+    """A part's bills, and its services: the stretches of one account in one area, of one kind."""
+
+    def __init__(self, part: Part, setting: Setting) -> None:
+        bills, self.setting = part.bills, setting
+        self.start, self.end = (bills[side] - setting.first_day for side in ("start", "end"))
+        self.days = setting.season_days[:, self.end] - setting.season_days[:, self.start]
+        self._daily = bills["usage"] / (self.end - self.start)
+        self._weight = part.weight
+        differs = [bills[name][1:] != bills[name][:-1] for name in ("account", "area", "kind")]
+        self._firsts = run_starts(np.any(differs, axis=0))
+        self._lengths = np.diff(self._firsts, append=len(bills))
+        services = bills[self._firsts]
+        self.account, self.area = services["account"].astype(np.int64), services["area"]
+        self.zone = setting.zones.of_area[self.area]
+        self.heating, self.programme = (
+            setting.heating_of[services["kind"]],
+            setting.programme_of[services["kind"]],
+        )
+
+    @cached_property
+    def service_days(self) -> np.ndarray:
+        """Seasons by services."""
+        return self.by_service(self.days)
+
+    @cached_property
+    def heads(self) -> np.ndarray:
+        """How many accounts each service is. A stand-in counts by its share of the whole period."""
+        if self._weight is None:
+            return np.ones(len(self.account))
+        return self.service_days.sum(axis=0) / (self.setting.season_days.shape[1] - 1)
+
+    def usage(self, climate: np.ndarray | None = None) -> np.ndarray:
+        """Return seasons by bills, with a bill's use shared out by days."""
+        if climate is None:
+            return self._daily * self.days
+        zone = self.by_bill(self.zone)
+        factor = (climate[zone, self.end] - climate[zone, self.start]) / (self.end - self.start)
+        return self._daily * factor * self.days
+
+    def charges(self, schedule: Schedule) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return `Tariff.charges`, added up by service."""
+        allowance = schedule.allowances[schedule.zones.of_area[self.area], :, self.heating].T
+        billed = schedule.tariff.charges(
+            self.usage(schedule.climate), self.days, self.by_bill(allowance)
+        )
+        tiers, gross, top_up = map(self.by_service, billed)
+        return tiers, gross, top_up
+
+    def revenue(self, schedule: Schedule) -> np.ndarray:
+        """Return what is paid, as seasons by services."""
+        _, gross, top_up = self.charges(schedule)
+        paid = 1 - np.array([0, *schedule.tariff.discounts.values()])
+        return (gross + top_up) * paid[self.programme]
+
+    def by_bill(self, values: np.ndarray) -> np.ndarray:
+        """Repeat each service's values for its bills."""
+        return values.repeat(self._lengths, axis=-1)
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        """Multiply each bill's values by the number of real bills that it stands for."""
+        return values if self._weight is None else values * self._weight
+
+    def by_service(self, values: np.ndarray) -> np.ndarray:
+        """Add up each service's bills."""
+        return np.add.reduceat(self.weighted(values), self._firsts, axis=-1)
+
+    def tally(
+        self, group: np.ndarray, size: int, *values: np.ndarray, among: np.ndarray | None = None
+    ) -> Tally:
+        """Add up the services' values by group. An account counts once in a group.
+
+        Only the services marked in ``among`` count as accounts of their group.
+        """
+        totals = np.column_stack([np.bincount(group, each, size) for each in values])
+        rows = slice(None) if among is None else among
+        keys, first, member = np.unique((self.account * size + group)[rows], True, True)
+        heads = self.heads[rows][first]
+        own = np.abs(np.bincount(member, values[0][rows], len(keys)))
+        largest = np.zeros(size)
+        # A stand-in for under one account is part of a bin, and no customer.
+        np.maximum.at(largest, keys % size, own / heads.clip(1))
+        return Tally(np.bincount(keys % size, heads, size), largest, totals)

@@ -1,0 +1,151 @@
+"""Whose use is billed: real accounts, held out of core, or stand-ins for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.bills.ledger import Ledger, rules_for
+from ecmicro.bills.reading import read_bills, shelf_bytes
+from ecmicro.bills.records import Shelf, Slot
+from ecmicro.bills.settling import settle
+from ecmicro.errors import InputError
+from ecmicro.findings import Finding
+from ecmicro.io.usage import UsageOptions
+from ecmicro.panel.panel import months_between
+from ecmicro.parallel import stream_anywhere
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+
+class Part(NamedTuple):
+    """Settled bills, account by account.
+
+    Attributes
+    ----------
+    weight
+        How many real bills each stands for; None if one.
+    """
+
+    bills: np.ndarray
+    weight: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Customers:
+    """All bills, in parts that can be loaded again and again.
+
+    Attributes
+    ----------
+    kinds
+        ``heating, programme`` for each code in the bills, and whether its class is ``wanted``.
+    approximation
+        What was assumed, where there are no real bills.
+    """
+
+    parts: Sequence[Callable[[], Part]]
+    area_ids: pd.Index
+    billed: np.ndarray
+    days: tuple[int, int]
+    unit: str
+    findings: Sequence[Finding]
+    kinds: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame({"heating": [""], "programme": "", "wanted": True})
+    )
+    approximation: str | None = None
+    ledger: Ledger | None = None
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        """Every day that a bill may cover."""
+        return pd.DatetimeIndex(np.arange(*self.days).astype("M8[D]"))
+
+    def between(self, first: str | None, last: str | None) -> Customers:
+        """Keep the bills whose middle day lies in these months."""
+        if first is None and last is None:
+            return self
+        months = self.dates.to_period("M")
+        days = (
+            np.flatnonzero(months.isin(months_between(months.unique(), first, last))) + self.days[0]
+        )
+
+        def within(load: Callable[[], Part]) -> Part:
+            bills, weight = load()
+            middle = (bills["start"] + bills["end"]) // 2
+            kept = (middle >= days[0]) & (middle <= days[-1])
+            return Part(bills[kept], None if weight is None else weight[kept])
+
+        parts, billed, ends = [], np.zeros_like(self.billed), []
+        for load in self.parts:
+            if len(bills := within(load).bills):
+                parts.append(partial(within, load))
+                billed[bills["area"]] = True
+                ends += [int(bills["start"].min()), int(bills["end"].max())]
+        if not parts:
+            raise InputError(
+                f"No bill lies between {first or 'the start'} and {last or 'the end'}."
+            )
+        # The ledger is of all the bills, and would give away those left out.
+        return replace(self, parts=parts, billed=billed, days=(min(ends), max(ends)), ledger=None)
+
+    def nameable(self, ids: pd.Index) -> pd.Index:
+        """Leave out the ids of areas with a lone account, which may be that account's address."""
+        if self.approximation:
+            return ids
+        homes = (
+            pd.DataFrame(load().bills[["account", "area"]]).drop_duplicates() for load in self.parts
+        )
+        counts = sum(np.bincount(each.area, minlength=len(self.area_ids)) for each in homes)
+        return ids[np.asarray(counts)[self.area_ids.get_indexer(ids)] > 1]
+
+    def each(self, work: Callable[[Part], Any]) -> Iterator[Any]:
+        """Yield ``work(part)`` for every part."""
+        return stream_anywhere(work, (load() for load in self.parts))
+
+
+@contextmanager
+def customers_of_bills(
+    sources: list[Any],
+    options: UsageOptions,
+    areas: gpd.GeoDataFrame | None,
+    end_inclusive: bool | None,
+    memory_gb: float,
+    progress: Callable[[str], None] | None,
+) -> Iterator[Customers]:
+    """Read and settle bills once. They last until the block ends."""
+    slots, ledger = [], Ledger()
+    # The raw and the settled bills share the memory.
+    with closing(Shelf(shelf_bytes(memory_gb) / 2)) as shelf:
+        with read_bills(sources, options, areas, shelf_bytes(memory_gb) / 2, progress) as raw:
+            rules, findings = rules_for(raw, raw.part(0), end_inclusive)
+            billed = np.zeros(len(raw.area_ids), bool)
+            for settled in stream_anywhere(
+                partial(settle, rules=rules), map(raw.part, range(raw.part_count))
+            ):
+                ledger.add(settled)
+                billed[settled.bills["area"]] = True
+                slots += [shelf.put(settled.bills)] if len(settled.bills) else []
+            findings = [*raw.findings, *findings, *ledger.findings()]
+            about = (
+                raw.area_ids,
+                billed,
+                (raw.days[0], raw.days[1] + int(rules.extra_day.max())),
+                raw.unit,
+                findings,
+                raw.kinds,
+            )
+        del raw
+        if not slots:
+            raise InputError("No bill of the chosen class stands, so there is nothing to price.")
+        yield Customers([partial(_loaded, shelf, slot) for slot in slots], *about, ledger=ledger)
+
+
+def _loaded(shelf: Shelf, slot: Slot) -> Part:
+    return Part(shelf.gather([(slot, 0, slot.length)]) if slot.array is None else slot.array)

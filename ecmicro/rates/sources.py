@@ -1,0 +1,98 @@
+"""Opening whatever a user has as customers: bills, a histogram, or area totals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ecmicro.errors import InputError
+from ecmicro.io.batches import is_streamed, open_stream
+from ecmicro.io.bill_columns import holds_bills
+from ecmicro.io.files import sources_of
+from ecmicro.io.tables import Table, read_each
+from ecmicro.io.usage import UsageOptions
+from ecmicro.limits import MEMORY_GB
+from ecmicro.panel.panel import Panel
+from ecmicro.panel.reading import listed, read_usage
+from ecmicro.privacy import Privacy
+from ecmicro.rates.customers import Customers, customers_of_bills
+from ecmicro.rates.stand_ins import SPREAD, customers_of_histogram, customers_of_means, is_histogram
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+
+@contextmanager
+def open_customers(
+    source: Any,
+    privacy: Privacy,
+    areas: gpd.GeoDataFrame | None = None,
+    progress: Callable[[str], None] | None = None,
+    *,
+    spread: float = SPREAD,
+    columns: Mapping[str, str] | None = None,
+    customer_class: str | Sequence[str] = (),
+    id_pattern: str | None = None,
+    unit: str | None = None,
+    sheet: str | Sequence[str] = (),
+    decimal: str | None = None,
+    table: str | None = None,
+    end_inclusive: bool | None = None,
+    memory_gb: float = MEMORY_GB,
+    first_month: str | None = None,
+    last_month: str | None = None,
+) -> Iterator[Customers]:
+    """Open a `Panel`, or anything that `read_usage` reads, or a histogram."""
+    if isinstance(source, Panel):
+        yield customers_of_means(source.between(first_month, last_month), spread)
+        return
+    sources = sources_of(source)
+    options = UsageOptions(
+        columns or {}, listed(customer_class), id_pattern, unit, listed(sheet), decimal, table
+    )
+    first = _first_table(sources[0], options)
+    if holds_bills(first, options.columns):
+        with customers_of_bills(
+            sources, options, areas, end_inclusive, memory_gb, progress
+        ) as customers:
+            yield customers.between(first_month, last_month)
+    elif is_histogram(first):
+        tables = [
+            each
+            for s in sources
+            for each in read_each(s, lambda t: t, sheets=options.sheets, decimal=decimal)
+        ]
+        tables = [each for each in tables if is_histogram(each)]
+        if any(not each.frame.columns.equals(first.frame.columns) for each in tables):
+            raise InputError("The histograms have different columns. Give them the same.")
+        joined = replace(
+            tables[0], frame=pd.concat([t.frame for t in tables], ignore_index=len(tables) > 1)
+        )
+        yield customers_of_histogram(joined, unit).between(first_month, last_month)
+    else:
+        panel = read_usage(
+            source,
+            areas=areas,
+            columns=columns,
+            customer_class=customer_class,
+            id_pattern=id_pattern,
+            unit=unit,
+            sheet=sheet,
+            decimal=decimal,
+            first_month=first_month,
+            last_month=last_month,
+            min_accounts=privacy.min_accounts,
+        )
+        yield customers_of_means(panel, spread)
+
+
+def _first_table(source: Any, options: UsageOptions) -> Table:
+    if is_streamed(source):
+        return open_stream(source, options.table).head
+    return max(
+        read_each(source, lambda table: table, sheets=options.sheets), key=lambda t: t.frame.size
+    )

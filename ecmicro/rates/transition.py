@@ -1,0 +1,147 @@
+"""Getting from the present tariff to the proposed one: a phase-in, and the jumps at borders."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ecmicro.io.ids import match_ids
+from ecmicro.privacy import Privacy
+from ecmicro.rates.billing import Schedule, Setting, Zones
+from ecmicro.rates.customers import Customers
+from ecmicro.rates.impacts import DAYS_A_MONTH, Question, bill_impacts
+from ecmicro.rates.pricing import solve_prices
+from ecmicro.rates.seasons import season_of_days
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+MOST_YEARS = 10
+MOST_PAIRS = 300
+
+
+def largest_rise(impacts: pd.DataFrame) -> float:
+    """Return the largest rise, in per cent, of any group's annual bill."""
+    return float(impacts.change_pct[impacts.by != "season"].max())
+
+
+def phase_in(
+    customers: Customers,
+    setting: Setting,
+    question: Question,
+    impacts: pd.DataFrame,
+    revenues: tuple[float, float],
+    adjust: str,
+    privacy: Privacy,
+) -> pd.DataFrame:
+    """Return the fewest equal yearly steps that keep every shown group's rise under the cap.
+
+    Allowances and revenue move in straight lines, and prices are solved anew for each step. There
+    is a row for each year, zone, season and heating type. After `MOST_YEARS` the cap is given up.
+    """
+    cap, rise = 100 * question.cap, largest_rise(impacts)
+    fewest = int(
+        np.clip(np.ceil(np.log1p(max(rise, 0) / 100) / np.log1p(question.cap)), 1, MOST_YEARS)
+    )
+    # Where the present tariff has other zones, each pair of an old and a new one moves on its own.
+    before, after = question.before, question.after
+    pairs, pair_of = np.unique(
+        [before.zones.of_area, after.zones.of_area], axis=1, return_inverse=True
+    )
+    zones = Zones(after.zones.labels[pairs[1]], pair_of.ravel())
+    old, new = before.allowances[pairs[0]], after.allowances[pairs[1]]
+    for years in range(fewest, MOST_YEARS + 1):
+        steps, previous = [], before
+        for year in range(1, years + 1):
+            share, schedule = year / years, after._replace(zones=zones, allowances=new)
+            if year < years:
+                blend = Schedule(before.tariff, zones, ((1 - share) * old + share * new).round(2))
+                schedule = solve_prices(
+                    customers, setting, blend, np.interp(share, [0, 1], revenues), adjust
+                )[0]
+            found = impacts
+            if years > 1:
+                found = bill_impacts(
+                    customers, setting, question._replace(before=previous, after=schedule), privacy
+                )[0]
+            steps.append(_step(year, schedule, setting, found, before.zones.labels[pairs[0]]))
+            if largest_rise(found) > cap and years < MOST_YEARS:
+                break
+            previous = schedule
+        else:
+            break
+    table = pd.concat(steps, ignore_index=True)
+    used = pd.Series(customers.billed).groupby(zones.of_area).any().to_numpy()
+    table = table[np.tile(used.repeat(np.prod(setting.shape[1:])), len(steps))]
+    return table.drop(
+        columns=[] if before.zones is not after.zones else ["present_zone"]
+    ).reset_index(drop=True)
+
+
+def _step(
+    year: int, schedule: Schedule, setting: Setting, impacts: pd.DataFrame, present: pd.Index
+) -> pd.DataFrame:
+    zone, season, kind = (each.ravel() for each in np.indices(schedule.allowances.shape))
+    prices = schedule.tariff.prices[season]
+    return pd.DataFrame({
+        "year": year,
+        "zone": schedule.zones.labels[zone],
+        "present_zone": present[zone],
+        "season": np.array(setting.seasons)[season],
+        "heating": np.array(setting.heating)[kind],
+        "kwh_per_day": schedule.allowances.ravel(),
+        "fixed_charge_per_day": schedule.tariff.fixed_charge_per_day,
+        **{f"tier_{tier}_price": each for tier, each in enumerate(prices.T, 1)},
+        "largest_group_rise_pct": largest_rise(impacts),
+        "accounts_over_cap_pct": impacts.over_cap_pct.iloc[0],
+    })  # fmt: skip
+
+
+def boundary_jumps(
+    schedule: Schedule,
+    allowances: pd.DataFrame,
+    setting: Setting,
+    area_ids: pd.Index,
+    areas: gpd.GeoDataFrame | None,
+) -> pd.DataFrame:
+    """Return the monthly bill of one and the same home on either side of each border.
+
+    The home uses the mean of the two zones' averages. Without polygons, all pairs are listed.
+    """
+    averages = allowances.average_kwh_per_day.to_numpy().reshape(setting.shape)
+    kind = int(np.isfinite(averages).sum(axis=(0, 1)).argmax())
+    days = np.bincount(season_of_days(schedule.tariff.seasons))[:, None] * DAYS_A_MONTH / 366
+    tariff, rows = replace(schedule.tariff, discounts={}), []
+    for pair in _borders(setting.zones, area_ids, areas):
+        usage = averages[list(pair), :, kind].mean(axis=0)[:, None] * days
+        if np.isfinite(usage).all():
+            _, gross, top_up = tariff.charges(
+                usage, days, schedule.allowances[list(pair), :, kind].T
+            )
+            bills = (gross + top_up).sum(axis=0)
+            order = np.argsort(-bills, kind="stable")
+            rows.append((*setting.zones.labels[np.array(pair)[order]], usage.sum(), *bills[order]))
+    table = pd.DataFrame(
+        rows, columns=["dearer_zone", "cheaper_zone", "usage", "dearer_bill", "cheaper_bill"]
+    )
+    table["jump"] = table.dearer_bill - table.cheaper_bill
+    table["jump_pct"] = 100 * table.jump / table.cheaper_bill
+    return table.sort_values("jump", ascending=False, kind="stable").head(MOST_PAIRS).round(2)
+
+
+def _borders(
+    zones: Zones, area_ids: pd.Index, areas: gpd.GeoDataFrame | None
+) -> list[tuple[int, int]]:
+    if areas is not None and len(matches := match_ids(area_ids, areas.index)):
+        shapes, zone = (
+            areas.geometry.loc[matches],
+            zones.of_area[area_ids.get_indexer(matches.index)],
+        )
+        first, second = zone[shapes.sindex.query(shapes, "intersects")]
+        if touching := sorted({*zip(first[first < second], second[first < second], strict=True)}):
+            return touching
+    return list(combinations(range(len(zones.labels)), 2))
