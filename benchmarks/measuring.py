@@ -35,3 +35,15 @@ def cost_of(*command: object) -> Cost:
 def print_row(*cells: object) -> None:
     """Print one row of a Markdown table as soon as it is known."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*headings: str) -> None:
+    print_row(*headings)
+    print_row(*["---"] * len(headings))
+
+
+def timed(work):
+    """Return the seconds that a call takes, and its result."""
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result

@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -100,9 +101,7 @@ class Converter:
         flags = np.full(len(batch), 0 if {"start", "end"} <= cells.keys() else EXACT_END, np.uint16)
         for role in MARKS.keys() & cells.keys():
             flag, pattern = MARKS[role]
-            flags |= _by_distinct(
-                cells[role], lambda texts, p=pattern: _matching(texts, p)
-            ) * np.uint16(flag)  # type: ignore[misc]
+            flags |= _by_distinct(cells[role], partial(_matching, pattern)) * np.uint16(flag)
         undated = (start == NO_DAY) | (end == NO_DAY)
         unread = ~np.isfinite(usage)
         faults = [account == 0, unread & ~(flags & CANCELLED).astype(bool), undated]
@@ -275,7 +274,7 @@ def _by_distinct(column: pa.Array, read: Callable[[list[str]], np.ndarray]) -> n
     return read(texts)[codes]
 
 
-def _matching(texts: list[str], pattern: str) -> np.ndarray:
+def _matching(pattern: str, texts: list[str]) -> np.ndarray:
     return np.array([re.fullmatch(pattern, key(text)) is not None for text in texts])
 
 

@@ -107,9 +107,7 @@ class Ledger:
         """
         lines = dict(zip(REASONS, self.lines[:, [0, 2, 3]].tolist(), strict=True)) | dict(more)
         shown = pd.DataFrame(lines, ["usage", "accounts", "largest"]).T.query("accounts > 0")
-        pooled = privacy.pool(
-            *shown[["accounts", "usage", "largest"]].to_numpy().T, overlapping=True
-        )
+        pooled = privacy.pool(shown.accounts, shown.usage, shown.largest, overlapping=True)
         if pooled is None:
             rows = [(READ, np.nan), used, (POOLED, np.nan)]
         else:

@@ -102,7 +102,7 @@ def daily(
         from ecmicro.projection import DAILY_FILES
         from ecmicro.report.sections.daily import daily_sections
 
-        beside = {
+        beside: dict[str, Any] = {
             "population": population,
             "stringency": stringency,
             "mobility": mobility,

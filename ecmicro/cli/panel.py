@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from ecmicro.cli import common
 from ecmicro.cli.common import option
@@ -39,7 +39,7 @@ def panel(
         from ecmicro.io.output import replacing_file, write_csv
 
         paths = expand_paths(files)
-        inputs = [*paths, *filter(None, (areas, reading.degree_days))]
+        inputs: list[Any] = [*paths, *filter(None, (areas, reading.degree_days))]
         fresh = [
             outputs.enter_context(replacing_file(path, inputs)) for path in (out, ledger) if path
         ]

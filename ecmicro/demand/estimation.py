@@ -148,7 +148,7 @@ def _without_unclear(fit: Estimate) -> Estimate:
     clear = np.abs(fit.parameters) > CLEAR * sd
     allowed = fit.allowed.copy()
     allowed[:, SLOPES] &= clear[:, SLOPES]
-    responsive = allowed[:, SLOPES].any(axis=1)
+    responsive = allowed[:, SLOPES].sum(axis=1) > 0
     allowed[:, LAGS] &= responsive[:, None]
     allowed[:, PRECIPITATION] &= responsive | clear[:, PRECIPITATION]
     if (allowed == fit.allowed).all():

@@ -54,12 +54,14 @@ class DemandModel:
         model = fit.model(ahead=12)
         covariance = model.covariance()[:, :COEFFICIENTS, :COEFFICIENTS]
         base = np.exp(model.mean[:, -12:] + _mean_log(self.hec))
-        by_month = (base[:, np.argsort(self._ahead(12).month)], fit.daily_sd_c)
+        calendar = range(1, 13)
         seen = self.weather.over(self.hec.columns).tmean_c.where(self.hec.notna())
         return WeatherResponse(
             pd.DataFrame(fit.parameters, zones, PARAMETERS),
             covariance * fit.free[:, None] * fit.free[..., None],
-            *(pd.DataFrame(v, zones, range(1, 13)) for v in (*by_month, fit.normal_precip_mm)),
+            base_hec=pd.DataFrame(base[:, np.argsort(self._ahead(12).month)], zones, calendar),
+            daily_sd_c=pd.DataFrame(fit.daily_sd_c, zones, calendar),
+            normal_precip_mm=pd.DataFrame(fit.normal_precip_mm, zones, calendar),
             observed_c=pd.DataFrame({"coldest": seen.min(axis=1), "warmest": seen.max(axis=1)}),
         )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from ecmicro.io.runs import Run, gather_runs, netcdf_labels, table_labels
 from ecmicro.io.tables import Table, read_each
 
 Fields = Mapping[str, Field]
-Sources = PathLike | Iterable[PathLike] | pd.DataFrame
+Sources: TypeAlias = PathLike | Iterable[PathLike] | pd.DataFrame
 
 # Weather systems are about this wide. Cells farther from every station are not loaded.
 REACH_KM = 1_500
@@ -132,7 +133,7 @@ def nearest_cells(name: str, field: Field, stations: pd.DataFrame, count: int) -
     cells = field.lonlat.to_numpy()
     km, nearest = nearest_places(cells, stations[["lon", "lat"]].to_numpy(), count)
     if (outside := km[:, 0] > spacing_km(cells)).any():
-        west, south, east, north = *cells.min(axis=0), *cells.max(axis=0)
+        (west, south), (east, north) = cells.min(axis=0), cells.max(axis=0)
         raise InputError(
             f"Station {quote_some(stations.index[outside])} lies outside the grid of {name!r}: the "
             f"nearest cell is {km[outside, 0][0]:,.0f} km away, among longitudes {west:g} to "

@@ -27,7 +27,7 @@ def with_history(runs: Mapping[Run, Fields]) -> Iterator[tuple[Run, Fields]]:
 
 def raw_at_stations(fields: Fields, stations: Stations) -> pd.DataFrame | None:
     """Return a run's own version of the stations' variable there, in their unit; None if absent."""
-    if stations.variable not in fields:
+    if stations.variable is None or stations.variable not in fields:
         return None
     field = fields[stations.variable]
     if stations.is_daily and not field.is_daily:

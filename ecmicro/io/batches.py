@@ -166,7 +166,7 @@ def _relation(relation: Any, source: str, connection: Any = None) -> Stream:
     def loaders(
         names: Sequence[str], _: Sequence[str]
     ) -> Iterator[tuple[Callable[[], Batch], float]]:
-        done, (rows,) = 0, relation.count("*").fetchone()
+        done, [(rows,)] = 0, relation.count("*").fetchall()
         chosen = relation.project(", ".join('"' + own[n].replace('"', '""') + '"' for n in names))
         with _reading(source):
             for batch in pa.RecordBatchReader.from_stream(chosen):

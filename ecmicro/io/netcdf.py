@@ -93,11 +93,11 @@ def series_at_cells(
         raise InputError(f"{source}: {variable.name!r} has several {several[0]!r}. Select one.")
     variable = variable.squeeze(others)
     lonlat = np.column_stack([lon.values.ravel(), lat.values.ravel()]).astype(float)
-    require_degrees(*lonlat.T, source)
+    require_degrees(lonlat[:, 0], lonlat[:, 1], source)
     lonlat[:, 0] = (lonlat[:, 0] + 180) % 360 - 180
     steps = variable.sizes[time]
     probe = variable.isel({time: np.unique(np.linspace(0, steps - 1, 5).astype(int))})
-    cells = np.flatnonzero(probe.notnull().any(time).transpose(*lon.dims).values.ravel())
+    cells = np.flatnonzero(probe.notnull().any([time]).transpose(*lon.dims).values.ravel())
     if lon.ndim < 2 or not len(cells):
         cells = np.arange(len(lonlat))
     if near is not None:
@@ -138,9 +138,9 @@ def nearest_places(
     from scipy.spatial import KDTree
 
     plane = local_crs(*(points if around is None else around).T)
-    tree = KDTree(np.nan_to_num(project(*places.T, plane), nan=1e6, posinf=1e6))
+    tree = KDTree(np.nan_to_num(project(places[:, 0], places[:, 1], plane), nan=1e6, posinf=1e6))
     return tree.query(
-        np.nan_to_num(project(*points.T, plane), nan=1e7, posinf=1e7),
+        np.nan_to_num(project(points[:, 0], points[:, 1], plane), nan=1e7, posinf=1e7),
         list(range(1, min(count, len(places)) + 1)),
     )
 

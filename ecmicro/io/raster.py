@@ -78,7 +78,8 @@ def to_web_map(grid: Grid, bands: np.ndarray) -> tuple[np.ndarray, list[list[flo
     height, width = np.ceil(sides / sides.max() * min(2 * max(grid.shape), _MOST_WEB_PIXELS))
     lon = west + (east - west) * (np.arange(width) + 0.5) / width
     lat = np.degrees(np.arctan(np.sinh(top - sides[0] * (np.arange(height) + 0.5) / height)))
-    x, y = to_degrees.transform(*np.meshgrid(lon, lat), direction="INVERSE")
+    lons, lats = np.meshgrid(lon, lat)
+    x, y = to_degrees.transform(lons, lats, direction="INVERSE")
     bordered = np.pad(bands, [(0, 0), (1, 1), (1, 1)], constant_values=np.nan)
     rows = np.clip((grid.north - y) / grid.cell + 1, 0, grid.shape[0] + 1).astype(int)
     columns = np.clip((x - grid.west) / grid.cell + 1, 0, grid.shape[1] + 1).astype(int)

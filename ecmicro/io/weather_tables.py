@@ -171,7 +171,11 @@ def places_of(
     lon, lat = find_column(table, "lon", LON, chosen), find_column(table, "lat", LAT, chosen)
     free = [column for column in table.frame if key(column) not in ("timezone", "tz")]
     # Beside coordinates, a county or a state only says where a station is.
-    roles = {"station_id": STATION, "area_id": AREA_ID[:2], "zone": ZONE}
+    roles: dict[str, tuple[str, ...]] = {
+        "station_id": STATION,
+        "area_id": AREA_ID[:2],
+        "zone": ZONE,
+    }
     if not (lon and lat):
         roles = {"area_id": AREA_ID[:2], "zone": ZONE, "station_id": STATION, "area": AREA_ID[2:]}
     order = sorted(roles, key=lambda role: role not in chosen)

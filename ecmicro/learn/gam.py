@@ -82,7 +82,7 @@ class Gam(RegressorMixin, BaseEstimator):
             part, owner = moments.of_columns(kept), block[kept] // 2
             prior, rounds = learn_prior(part, block[kept], prior, rounds), 1
             fit = solve(part, block[kept], prior._replace(noise=prior.noise * self.smoothing))
-            self.freedom_ = np.bincount(owner, fit.freedom, width)
+            self.freedom_[:] = np.bincount(owner, fit.freedom, width)
             error, spare = part.squared_error(fit.coefficients), part.rows - 1 - fit.freedom.sum()
             for column in np.flatnonzero(self.selected_):
                 # Conditioning on one spline being zero refits the others without a new solve.

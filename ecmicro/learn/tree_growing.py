@@ -52,7 +52,7 @@ def grow_forest(
 
     Returns the number of nodes used.
     """
-    counts, used = np.ones(len(target)), np.int64(0)
+    counts, used = np.ones(len(target)), int(np.int64(0))
     shares = target / len(trees.roots)
     for tree in range(len(trees.roots)):
         if draws:
@@ -78,7 +78,7 @@ def grow_boosted(
 
     Returns the number of nodes used.
     """
-    size, used = len(target), np.int64(0)
+    size, used = len(target), int(np.int64(0))
     counts, fitted, step = np.ones(size), np.zeros(size), np.empty(size)
     for tree in range(len(trees.roots)):
         wanted = draws
@@ -101,7 +101,7 @@ def grow_adaptive(
 
     Returns the number of nodes used, and the weight of each tree that was kept.
     """
-    size, used = len(target), np.int64(0)
+    size, used = len(target), int(np.int64(0))
     chances, votes = np.ones(size), np.ones(len(trees.roots))
     for tree in range(len(trees.roots)):
         cumulative, counts, errors = np.cumsum(chances), np.zeros(size), np.zeros(size)

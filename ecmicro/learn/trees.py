@@ -52,15 +52,14 @@ def sum_of_trees(trees: Trees, rows: np.ndarray) -> np.ndarray:
 @njit(cache=True, nogil=True)
 def split_gains(trees: Trees, rows: np.ndarray) -> np.ndarray:
     """Return how much of the rows' squared error the splits on each column remove."""
+    roots, feature, threshold, left, right, value = trees
     gains = np.zeros(rows.shape[1])
-    for root in trees.roots:
-        for row in rows:
+    for root in roots:
+        for row in range(len(rows)):
             node = root
-            while (column := trees.feature[node]) != LEAF:
-                child = (
-                    trees.left[node] if row[column] <= trees.threshold[node] else trees.right[node]
-                )
-                gains[column] += (trees.value[child] - trees.value[node]) ** 2
+            while feature[node] != LEAF:
+                child = left[node] if rows[row, feature[node]] <= threshold[node] else right[node]
+                gains[feature[node]] += (value[child] - value[node]) ** 2
                 node = child
     return gains
 

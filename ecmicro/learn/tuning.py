@@ -103,7 +103,7 @@ def tune(
     running = np.arange(len(candidates))
     for fold, split in enumerate(splits):
         running = running[: entrants[fold]]
-        losses[running, fold] = run_fits(judge, [(k, split) for k in running], report)
+        losses[running, fold] = run_fits(judge, [(int(k), split) for k in running], report)
         if np.isnan(losses[running, fold]).any():
             raise InputError(f"{score} is not defined on these folds. Tune by mse instead.")
         running = running[np.argsort(losses[running, : fold + 1].mean(axis=1), kind="stable")]

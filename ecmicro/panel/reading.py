@@ -236,7 +236,8 @@ def _gridded(
         present[cells], merged[cells[last]] = True, part.rows.merged.to_numpy()[last]
         stated[cells[last]] = pd.Index(FLAGS).get_indexer(part.rows.flag[last]).clip(0)
     shape = (len(ids), len(months))
-    usage, households, hec = _completed(*values.reshape(-1, *shape), _counts_for(ids, counts))
+    usage, households, hec = values.reshape(-1, *shape)
+    usage, households, hec = _completed(usage, households, hec, _counts_for(ids, counts))
     flags = _flags(present.reshape(shape), stated.reshape(shape), usage, households, hec)
     frames = [
         pd.DataFrame(cells, ids, months, copy=False) for cells in (usage, households, hec, flags)

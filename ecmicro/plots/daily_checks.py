@@ -120,10 +120,19 @@ def plot_taylor(trials: Mapping[str, Trial]) -> Figure:
 
 
 def _draw_taylor_grid(axes: Axes, reach: float) -> None:
-    turn, small = np.exp(1j * np.linspace(0, np.pi, 300)), {"size": 8, "color": MUTED}
+    turn = np.exp(1j * np.linspace(0, np.pi, 300))
     for error in MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, reach)[1:-1]:
         axes.plot(1 + error * turn.real, error * turn.imag, "--", color=MUTED, linewidth=0.5)
-        axes.text(1, error, f"error {error:.2g}", ha="center", va="bottom", clip_on=True, **small)
+        axes.text(
+            1,
+            error,
+            f"error {error:.2g}",
+            ha="center",
+            va="bottom",
+            clip_on=True,
+            size=8,
+            color=MUTED,
+        )
     for ratio in MaxNLocator(5).tick_values(max(1 - reach, 0), 1 + reach):
         axes.plot(ratio * turn.real, ratio * turn.imag, color=FAINT, zorder=0)
     last = 0.0
@@ -132,5 +141,5 @@ def _draw_taylor_grid(axes: Axes, reach: float) -> None:
         if last + 0.1 * reach < slope * right < reach:
             last = slope * right
             axes.axline((0, 0), slope=slope, color=FAINT, zorder=0)
-            axes.text(right, last, f" r = {correlation:g}", va="center", **small)
+            axes.text(right, last, f" r = {correlation:g}", va="center", size=8, color=MUTED)
     axes.plot(1, 0, "*", color=INK, markersize=11, clip_on=False)

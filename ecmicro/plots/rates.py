@@ -54,7 +54,7 @@ def change_layer(change_pct: pd.Series) -> Layer:
     edges = MaxNLocator(6, steps=[1, 2, 5], symmetric=True).tick_values(-reach, reach)[1:-1]
     classes = np.where(change_pct.notna(), np.digitize(change_pct, edges), -1)
     colours = [to_hex(c) for c in mpl.colormaps[DIVERGING](np.linspace(0.1, 0.9, len(edges) + 1))]
-    spelled = [f"{round(edge, 6):+g}%".replace("+0%", "0") for edge in edges + 0.0]
+    spelled = [f"{edge:+.3g}%" if abs(edge) > 1e-9 else "0" for edge in edges]
     middle = [f"{spelled[k]} to {spelled[k + 1]}" for k in range(len(edges) - 1)]
     names = [f"below {spelled[0]}", *middle, f"above {spelled[-1]}"]
     return with_no_value("Change in bill", classes, colours, names, "not shown")

@@ -39,7 +39,7 @@ def plot_regression(regression: Regression) -> Figure:
             if zone == ALL
             else {"color": colours[zone]}
         )
-        lines += axes.plot(ends, heights, linewidth=2, **look)  # type: ignore[arg-type]
+        lines += axes.plot(ends, heights, linewidth=2, **look)
         label = "All areas" if zone == ALL else zone_name(zone)[:24]
         names.append(f"{label}: {slopes[name]:#.2g}")
     label_log_axis(axes.yaxis, f"Mean {regression.zoning.panel.unit} per household a month")

@@ -76,7 +76,7 @@ def normals(values: pd.DataFrame) -> np.ndarray:
 
 def bias_table(simulated: Weather, observed: Weather) -> pd.DataFrame:
     """Return the raw run beside the observations, by zone and calendar month."""
-    columns, simulated = {}, simulated.over(observed.months)
+    columns, simulated = dict[str, np.ndarray](), simulated.over(observed.months)
     for name in VARIABLES:
         seen, modelled = getattr(observed, name), getattr(simulated, name)
         ours, theirs = normals(seen), normals(modelled.where(seen.notna()))

@@ -104,7 +104,7 @@ class Paths:
         return np.interp(wanted, *path)
 
     @cached_property
-    def _paths(self) -> dict[tuple[str, str, str], np.ndarray]:
+    def _paths(self) -> dict[tuple[str, ...], np.ndarray]:
         rows = self.table.assign(
             zone=match_keys(self.table.zone), scenario=self.table.scenario.str.lower()
         )

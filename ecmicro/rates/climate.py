@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_ids, read_ids
 from ecmicro.io.tables import read_each
 
-Source = PathLike | pd.DataFrame
+Source: TypeAlias = PathLike | pd.DataFrame
 LEAST_COVERED = 0.8
 
 

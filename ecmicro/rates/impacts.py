@@ -135,7 +135,9 @@ def _areas_shown(
     shown = np.zeros(len(zone_of), bool)
     for zone in np.flatnonzero(open_zones):
         members = np.flatnonzero((zone_of == zone) & (tally.accounts > 0))
-        if (pooled := privacy.pool(*(each[members] for each in tally.exposure))) is not None:
+        if (
+            pooled := privacy.pool(*Tally(*(each[members] for each in tally)).exposure)
+        ) is not None:
             shown[members[~pooled]] = True
     return shown
 

@@ -59,6 +59,7 @@ def simulate_bills(
         )
     account, read = np.nonzero(is_read)
     days = np.datetime64(period[0].start_time, "D") + edges[account, read]
+    business = (rng.random(len(area)) < 0.02) & defects
     low_income = rng.random(len(area)) < 9_000 / city.areas.income.to_numpy()[area]
     bills = pd.DataFrame({
         "account_id": 7_000_000 + account[1:],
@@ -67,7 +68,7 @@ def simulate_bills(
         "end": days[1:],
         "kwh": np.diff(meter[account, read].round()).astype(int),
         "read_type": np.where(estimated[account, read], "estimated", "actual")[1:],
-        "class": np.where((rng.random(len(area)) < 0.02) & defects, "Commercial", "Residential")[account[1:]],
+        "class": np.where(business, "Commercial", "Residential")[account[1:]],
         "heating": np.where(electric, "electric", "basic")[account[1:]],
         "programme": np.where(low_income, "assistance", "")[account[1:]],
     })[(account[1:] == account[:-1]) & (days[1:] > days[:-1])]  # fmt: skip

@@ -25,7 +25,7 @@ class Study(Part):
 
     format: int = FORMAT
     title: str = "Microclimate zones"
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     skip: Names = []
     usage: Usage
     privacy: Privacy = Privacy()

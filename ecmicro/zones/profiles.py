@@ -80,7 +80,7 @@ class Seasons:
         """
         if self.year_count < 2:
             return self.typical * np.sqrt(rng.exponential(size=len(self.months)))
-        change = self.profiles(rng.exponential(size=self.years.shape[1])) - self.typical
+        change = self.profiles(rng.exponential(size=int(self.years.shape[1]))) - self.typical
         # With few years such weights understate the variance of their mean by this factor.
         return self.typical + change * np.sqrt((self.year_count + 1) / (self.year_count - 1))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,8 @@ from ecmicro.io.population import read_population
 from ecmicro.io.tables import Table, read_each
 from ecmicro.limits import require_at_most
 
-Source = PathLike | pd.DataFrame
-Sources = Source | Iterable[PathLike]
+Source: TypeAlias = PathLike | pd.DataFrame
+Sources: TypeAlias = Source | Iterable[PathLike]
 
 
 def read_daily(

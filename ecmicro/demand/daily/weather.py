@@ -64,7 +64,10 @@ class WeatherReader:
         return pd.concat(parts).groupby(level=[0, 1]).last()
 
     def _from_table(self, table: Table) -> pd.DataFrame:
-        roles = {"zone": (key(self.by or "zone"), "zone"), "station": STATION}
+        roles: dict[str, Sequence[str]] = {
+            "zone": (key(self.by or "zone"), "zone"),
+            "station": STATION,
+        }
         roles |= {"lon": LON, "lat": LAT, "population": PEOPLE}
         found = {role: find_column(table, role, patterns) for role, patterns in roles.items()}
         columns = {role: column for role, column in found.items() if column}
@@ -91,7 +94,9 @@ class WeatherReader:
             }
             for east, north in WIND_COMPONENTS:
                 if east in variables and north in variables:
-                    variables["wind"] = np.hypot(variables.pop(east), variables.pop(north))
+                    variables["wind"] = (
+                        variables.pop(east) ** 2 + variables.pop(north) ** 2
+                    ) ** 0.5
             for own, variable in variables.items():
                 if not any("time" in str(dim) for dim in variable.dims) or "bounds" in own:
                     continue

@@ -29,8 +29,8 @@ def rates_sections(design: RateDesign, areas: gpd.GeoDataFrame | None = None) ->
     opening = (
         f"{'Approximately, the' if design.approximation else 'The'} proposed allowances run from "
         f"{allowances.min():g} to {allowances.max():g} {design.unit} a day, and prices change by "
-        f"{design.factor - 1:+.1%} to bring in {after:,.0f} ({after / (before or 1) - 1:+.3%} "
-        "on the present tariff)."
+        f"{design.factor - 1:+.1%} to bring in {after:,.0f} "
+        f"({round(after / (before or 1) - 1, 4) + 0:+.2%} on the present tariff)."
     )
     blocks: list[Block] = [
         f"Zones change the size of a tier, not its price. Both tariffs are applied to the use of "
@@ -50,7 +50,7 @@ def rates_sections(design: RateDesign, areas: gpd.GeoDataFrame | None = None) ->
 def _allowances(design: RateDesign, mark: str) -> Listing:
     rows = design.allowances
     label = (rows.season + ", " + rows.heating).str.replace(r"^all, |, all$", "", regex=True)
-    spelled = rows.kwh_per_day.map("{:g}".format) + rows.get("flag", rows.zone.str[:0]).ne("").map(
+    spelled = rows.kwh_per_day.map(str) + rows.get("flag", rows.zone.str[:0]).ne("").map(
         {True: " *", False: ""}
     )
     wide = rows.assign(label=label, spelled=spelled).pivot(

@@ -29,5 +29,5 @@ class Daily(Part):
     sheet: str | None = None
     decimal: str | None = None
     quantiles: list[float] | None = None
-    draws: int | None = Field(None, ge=0)
+    draws: int | None = Field(default=None, ge=0)
     test: bool | None = None

@@ -6,8 +6,8 @@ from ecmicro.study.parts.base import Names, Part
 
 
 class Weather(Part):
-    files: Names = Field([])
-    columns: dict[str, str] = Field({})
+    files: Names = []
+    columns: dict[str, str] = {}
     temperature_unit: str | None = None
     precipitation_unit: str | None = None
     sheet: str | None = None
@@ -15,7 +15,7 @@ class Weather(Part):
 
 
 class Forecast(Part):
-    months: int = Field(12, ge=1, le=120)
-    normal_years: int = Field(20, ge=1)
+    months: int = Field(default=12, ge=1, le=120)
+    normal_years: int = Field(default=20, ge=1)
     normal_weather: bool = False
-    scenario: Names = Field([])
+    scenario: Names = []

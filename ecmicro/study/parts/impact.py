@@ -10,6 +10,6 @@ from ecmicro.study.parts.base import Keyword, Names, Part
 class Impact(Part):
     protocol: Keyword | None = None
     models: Names | None = None
-    repeats: int | None = Field(None, ge=1)
-    draws: int | None = Field(None, ge=0)
+    repeats: int | None = Field(default=None, ge=1)
+    draws: int | None = Field(default=None, ge=0)
     cold_months: list[Annotated[int, Field(ge=1, le=12)]] | None = None

@@ -6,5 +6,5 @@ from ecmicro.study.parts.base import Part
 
 
 class Kriging(Part):
-    cell_km: float | None = Field(None, gt=0)
+    cell_km: float | None = Field(default=None, gt=0)
     use_income: bool = True

@@ -48,8 +48,8 @@ class Zones(Part):
     count: Annotated[int | Literal["auto"] | None, BeforeValidator(lowered)] = None
     method: Keyword | None = None
     max_pieces: int | None = None
-    min_areas: int | None = Field(None, ge=1)
-    min_households: float | None = Field(None, ge=0)
+    min_areas: int | None = Field(default=None, ge=1)
+    min_households: float | None = Field(default=None, ge=0)
     compactness: float | None = None
     weighted: bool | None = None
     normalise: Keyword | None = None

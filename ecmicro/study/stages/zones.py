@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
@@ -61,7 +62,7 @@ def _find(
     if "count" in options:
         options["n_zones"] = options.pop("count")
     graph = read_neighbour_pairs(work.input(wanted.neighbours)) if wanted.neighbours else None
-    shared = {"neighbours": graph, "seed": work.study.seed}
+    shared: dict[str, Any] = {"neighbours": graph, "seed": work.study.seed}
     if drawing:
         zoning = zoning_of(match_territory(panel, areas, graph), drawing)
     elif wanted.existing is None:

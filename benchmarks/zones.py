@@ -1,0 +1,106 @@
+"""Connected zones beside pygeoda and spopt, on simulated cities.
+
+    python benchmarks/zones.py [SIZE...]
+
+Every method draws 9 connected zones on the first three years and is judged on the last three. The
+peers are handed ecmicro's profiles. Their seconds are those of neighbours and clustering; ecmicro's
+also include making the profiles and each area's confidence.
+"""
+
+import json
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from measuring import cost_of, print_header, print_row, timed
+
+import ecmicro as ec
+
+ZONES = 9
+PATIENCE_SECONDS = 150
+
+
+def by_geoda(method, areas, profiles):
+    import pygeoda
+
+    neighbours = pygeoda.queen_weights(pygeoda.open(areas[["geometry"]].reset_index(drop=True)))
+    options = {"method": "fullorder-wardlinkage"} if method == "redcap" else {}
+    found = getattr(pygeoda, method)(
+        ZONES, neighbours, profiles, scale_method="raw", cpu_threads=2, **options
+    )
+    return np.array(found["Clusters"])
+
+
+def by_spopt(method, areas, profiles):
+    import libpysal
+    import spopt.region
+
+    frame = areas[["geometry"]].join(profiles).reset_index(drop=True)
+    neighbours = libpysal.weights.Queen.from_dataframe(frame, use_index=False)
+    model = getattr(spopt.region, method)(frame, neighbours, list(profiles), n_clusters=ZONES)
+    model.solve()
+    return np.array(model.labels_)
+
+
+PEERS = {
+    "pygeoda SKATER": (by_geoda, "skater"),
+    "pygeoda REDCAP": (by_geoda, "redcap"),
+    "pygeoda AZP": (by_geoda, "azp_greedy"),
+    "spopt Ward": (by_spopt, "WardSpatial"),
+    "spopt SKATER": (by_spopt, "Skater"),
+}
+
+
+def measure(name, size):
+    warnings.simplefilter("ignore")
+    city = ec.simulate_city(size, seed=11, defects=False)
+    panel, areas = ec.read_usage(city.usage), city.areas
+    del city
+    early = panel.between(None, "2021-12")
+    earlier, later = (
+        ec.seasonal_profiles(part.log_hec_per_day).rename(columns=str)
+        for part in (early, panel.between("2022-01"))
+    )
+    if name == "ecmicro":
+        small = ec.simulate_city(40, months=24)
+        ec.find_zones(ec.read_usage(small.usage), small.areas, 2)  # Imports and kernels.
+        seconds, zones = timed(
+            lambda: ec.find_zones(early, areas, ZONES, max_pieces=ZONES).zones.to_numpy()
+        )
+    else:
+        run, method = PEERS[name]
+        __import__("pygeoda" if run is by_geoda else "spopt.region")
+        seconds, zones = timed(lambda: run(method, areas, earlier))
+    left = later - later.groupby(pd.Series(zones, later.index)).transform("mean")
+    print(json.dumps([seconds, 1 - left.var().sum() / later.var().sum()]))
+
+
+def main(*sizes):
+    print_header("Areas", "Method", "Seconds", "Peak MB", "Held-out fit")
+    given_up = set()
+    for size in map(int, sizes or (700, 5_000, 50_000, 240_000)):
+        for name in [
+            "ecmicro",
+            *(peer for peer in PEERS if peer not in given_up and size < 100_000),
+        ]:
+            limit = [] if name == "ecmicro" else ["timeout", PATIENCE_SECONDS]
+            try:
+                cost = cost_of(*limit, sys.executable, __file__, "--only", name, size)
+            except subprocess.CalledProcessError as error:
+                given_up.add(name)
+                print_row(
+                    f"{size:,}",
+                    name,
+                    f"over {PATIENCE_SECONDS}" if error.returncode == 124 else "failed",
+                    "",
+                    "",
+                )
+                continue
+            seconds, fit = json.loads(cost.stdout.splitlines()[-1])
+            print_row(f"{size:,}", name, f"{seconds:.1f}", f"{cost.peak_mb:,.0f}", f"{fit:.3f}")
+
+
+if __name__ == "__main__":
+    measure(sys.argv[2], int(sys.argv[3])) if "--only" in sys.argv else main(*sys.argv[1:])

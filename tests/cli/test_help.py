@@ -1,0 +1,43 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+
+import ecmicro as ec
+from ecmicro.cli import app
+from ecmicro.study.description import Study
+
+ROOT = Path(__file__).parents[2]
+COMMANDS = typer.main.get_command(app).commands
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_commands_example_uses_only_its_own_options(name, command):
+    status, printed = command(name, "--help")
+    example = printed.partition("Example:")[2].partition("\n\n")[0]
+    known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
+    assert status == 0 and f"ecmicro {name}" in example
+    assert set(re.findall(r"--[a-z-]+", example)) <= known
+
+
+def test_the_command_starts_without_any_heavy_library():
+    code = "import sys, ecmicro.cli; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"numpy", "pandas", "pydantic"} & set(loaded.split())
+
+
+def test_the_docs_name_every_public_function_and_every_key_of_the_study_file():
+    reference, keys = (
+        (ROOT / "docs" / name).read_text(encoding="utf-8")
+        for name in ("python.md", "study-file.md")
+    )
+    assert [
+        name for name in ec.__all__ if not getattr(ec, name).__doc__ or f"`{name}" not in reference
+    ] == []
+    tables = Study.model_json_schema()["$defs"].values()
+    assert [key for table in tables for key in table["properties"] if f"`{key}`" not in keys] == []
