@@ -25,7 +25,7 @@ IDS = pa.array([f"0999{number:08}" for number in range(AREAS)])
 
 
 def write_bills(folder, millions, suffix):
-    """Write a file for each billing month, as a utility would, with one bill in 200 issued again."""
+    """Write a file for each billing month, with one bill in 200 issued again."""
     rng, accounts = np.random.default_rng(13), int(float(millions) * 1e6 / MONTHS)
     numbers, area = 10**9 + rng.permutation(accounts), rng.integers(0, AREAS, accounts, np.int32)
     daily, start = (

@@ -61,10 +61,15 @@ def monthly(data):
     features, use = one_state(data)
     repeats = [random_folds(len(use), 10, seed) for seed in range(5)]
     plain = [
-        linear_model.LinearRegression(), neighbors.KNeighborsRegressor(), svm.SVR(),
-        tree.DecisionTreeRegressor(), ensemble.AdaBoostRegressor(), ensemble.RandomForestRegressor(),
-        ensemble.ExtraTreesRegressor(), ensemble.GradientBoostingRegressor(),
-    ]  # fmt: skip
+        linear_model.LinearRegression(),
+        neighbors.KNeighborsRegressor(),
+        svm.SVR(),
+        tree.DecisionTreeRegressor(),
+        ensemble.AdaBoostRegressor(),
+        ensemble.RandomForestRegressor(),
+        ensemble.ExtraTreesRegressor(),
+        ensemble.GradientBoostingRegressor(),
+    ]
 
     def loop():
         pipelines = [make_pipeline(StandardScaler(), model) for model in plain]
@@ -138,10 +143,17 @@ def stations(data):
         [folder / f"ncep_{name}.nc" for name in ("psl", "ta850", "hus850", "tas")]
     )
     plain = [
-        svm.SVR(), svm.LinearSVR(), linear_model.Lasso(0.01), linear_model.LassoCV(),
-        linear_model.ElasticNet(0.01), linear_model.BayesianRidge(), ensemble.RandomForestRegressor(),
-        ensemble.AdaBoostRegressor(), neighbors.KNeighborsRegressor(), XGBRegressor(),
-    ]  # fmt: skip
+        svm.SVR(),
+        svm.LinearSVR(),
+        linear_model.Lasso(0.01),
+        linear_model.LassoCV(),
+        linear_model.ElasticNet(0.01),
+        linear_model.BayesianRidge(),
+        ensemble.RandomForestRegressor(),
+        ensemble.AdaBoostRegressor(),
+        neighbors.KNeighborsRegressor(),
+        XGBRegressor(),
+    ]
 
     def loop():
         best = []

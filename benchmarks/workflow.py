@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import ECMICRO, cost_of, print_header, print_row
+from measuring import ECMICRO, cost_of, print_header, print_row, timed
 
 ZONES = 3
 CELL_KM = 0.4
@@ -132,18 +132,27 @@ def scaling():
             print_row(job, f"{cost.seconds:.1f}", f"{cost.peak_mb:,.0f}", f"{megabytes:.1f}")
 
 
+def after_imports(name, folder):
+    """Time the steps in a process that has already done them once, on a small city."""
+    step = {each.__name__: each for each in (with_ecmicro, with_libraries)}[name]
+    with tempfile.TemporaryDirectory() as small:
+        write_city(small, 200)
+        step(small)
+    print(timed(lambda: step(folder))[0])
+
+
 def paper():
-    print_header("5,000 areas by 72 months", "Seconds", "Peak MB")
+    print_header("5,000 areas by 72 months", "Process seconds", "Seconds after imports", "Peak MB")
     with tempfile.TemporaryDirectory() as folder:
         own(write_city, folder, 5_000)
-        own(with_ecmicro, folder)
         for name, step in {"ecmicro": with_ecmicro, "The libraries": with_libraries}.items():
-            cost = own(step, folder)
-            print_row(name, f"{cost.seconds:.1f}", f"{cost.peak_mb:,.0f}")
+            warm, cost = float(own(after_imports, step.__name__, folder).stdout), own(step, folder)
+            print_row(name, f"{cost.seconds:.1f}", f"{warm:.1f}", f"{cost.peak_mb:,.0f}")
 
 
 if __name__ == "__main__":
     steps = {
-        step.__name__: step for step in (scaling, paper, write_city, with_ecmicro, with_libraries)
+        step.__name__: step
+        for step in (scaling, paper, write_city, after_imports, with_ecmicro, with_libraries)
     }
     steps[sys.argv[1]](*sys.argv[2:]) if sys.argv[1:] else sys.exit(__doc__)

@@ -1,6 +1,8 @@
 """Running independent jobs on the machine's cores, or on a Dask cluster."""
 
+import functools
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ecmicro.errors import InputError
 
@@ -27,6 +29,19 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS and OpenMP to one thread."""
+    with _thread_pools(len(sys.modules)).limit(limits=1):
+        yield
+
+
+@functools.lru_cache(1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and they change only with an import."""
+    return ThreadpoolController()
+
+
 def map_parallel(work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> list[Outcome]:
     """Return ``work(job)`` for every job, in order.
 
@@ -43,7 +58,7 @@ def stream_parallel(
     """Yield what `map_parallel` returns, holding one job for each core, or ``ahead`` if more."""
     pool = ThreadPoolExecutor(core_count())
     # Each worker already has a core to itself, so BLAS threads would only compete with it.
-    with threadpool_limits(1):
+    with one_blas_thread():
         try:
             yield from _in_order(lambda job: pool.submit(work, job), jobs, max(ahead, core_count()))
         finally:

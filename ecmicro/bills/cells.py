@@ -91,13 +91,13 @@ class Converter:
         """Return the bills, and for each its position in `PROBLEMS` plus 1; -1 for an empty row."""
         cells = {role: batch[name].combine_chunks() for role, name in self.columns.items()}
         bills = np.zeros(len(batch), BILL)
-        account, usage = _hashed(cells["account_id"]), self._numbers(cells, "usage") * self.factor
+        account, usage = hashes(cells["account_id"]), self._numbers(cells, "usage") * self.factor
         start, end = self._span(cells)
         bills["account"], bills["usage"], bills["start"], bills["end"] = account, usage, start, end
         bills["area"] = self._area(cells)
         bills["kind"] = self._kind(cells, len(batch))
         if "meter_id" in cells:
-            bills["meter"] = _hashed(cells["meter_id"]) >> np.uint64(32)
+            bills["meter"] = hashes(cells["meter_id"]) >> np.uint64(32)
         flags = np.full(len(batch), 0 if {"start", "end"} <= cells.keys() else EXACT_END, np.uint16)
         for role in MARKS.keys() & cells.keys():
             flag, pattern = MARKS[role]
@@ -276,11 +276,3 @@ def _by_distinct(column: pa.Array, read: Callable[[list[str]], np.ndarray]) -> n
 
 def _matching(pattern: str, texts: list[str]) -> np.ndarray:
     return np.array([re.fullmatch(pattern, key(text)) is not None for text in texts])
-
-
-def _hashed(column: pa.Array) -> np.ndarray:
-    if pa.types.is_floating(column.type):
-        column = pc.cast(pc.if_else(pc.is_nan(column), None, column), pa.int64(), safe=False)
-    coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
-    distinct = pa.concat_arrays([pc.cast(coded.dictionary, pa.string()), pa.array([""])])
-    return hashes(distinct)[coded.indices.cast(pa.int32()).fill_null(len(distinct) - 1).to_numpy()]

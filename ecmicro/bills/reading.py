@@ -139,7 +139,7 @@ def read_bills(
 
 
 def _streams(source: Any, options: UsageOptions) -> list[Stream]:
-    if is_streamed(source):
+    if is_streamed(source) or (isinstance(source, Path) and source.suffix.lower() == ".parquet"):
         stream = open_stream(source, options.table)
         return [replace(stream, head=replace(stream.head, decimal=options.decimal))]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import threading
+from contextlib import suppress
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -102,13 +103,35 @@ def hashes(ids: pa.Array) -> np.ndarray:
     Spaces, letter case, leading zeros and a final ``.0`` do not count, since spreadsheets change
     them.
     """
-    text = pc.ascii_lower(pc.ascii_trim(ids.fill_null(""), " \t'"))
+    if pa.types.is_floating(ids.type):
+        ids = pc.cast(pc.if_else(pc.is_nan(ids), None, ids), pa.int64(), safe=False)
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        numbers = pc.cast(ids, pa.int64())
+        if not numbers.null_count and (plain := numbers.to_numpy()).min(initial=0) >= 0:
+            return _of_numbers(plain)
+    coded = ids if pa.types.is_dictionary(ids.type) else ids.dictionary_encode()
+    text = pa.concat_arrays([pc.cast(coded.dictionary, pa.string()).fill_null(""), pa.array([""])])
+    return _of_text(text)[coded.indices.cast(pa.int32()).fill_null(len(text) - 1).to_numpy()]
+
+
+def _of_numbers(numbers: np.ndarray) -> np.ndarray:
+    state = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return (state ^ state >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
+
+
+def _of_text(ids: pa.Array) -> np.ndarray:
+    text = pc.ascii_lower(pc.ascii_trim(ids, " \t'"))
     text = pc.if_else(pc.ends_with(text, ".0"), pc.binary_replace_slice(text, -2, 2**20, ""), text)
     is_blank = pc.equal(text, "").to_numpy(zero_copy_only=False)
+    # An id that is a number must hash alike, whatever stands beside it in its batch.
+    digits = pc.ascii_lpad(pc.ascii_ltrim(text, "0"), 19, "0")
+    fits = pc.and_(pc.equal(pc.binary_length(digits), 19), pc.less(digits, str(2**63)))
+    is_number = pc.and_(pc.ascii_is_decimal(text), fits)
+    numbers = _of_numbers(pc.cast(pc.if_else(is_number, digits, "0"), pa.int64()).to_numpy())
     text = pc.binary_join_element_wise("#", pc.ascii_ltrim(text, "0"), "")
     bounds = np.frombuffer(text.buffers()[1], np.int32)[: len(text) + 1]
     content = np.frombuffer(text.buffers()[2] or b"", np.uint8)[: bounds[-1]]
     place = np.arange(len(content), dtype=np.int32) - bounds[:-1].repeat(np.diff(bounds))
     # Tabulation hashing: a random number for each byte at each place, added up.
     sums = np.add.reduceat(_RANDOM[(place << 8 | content) % len(_RANDOM)], bounds[:-1])
-    return np.where(is_blank, np.uint64(0), sums)
+    return np.where(is_number.to_numpy(zero_copy_only=False), numbers, sums * ~is_blank)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
@@ -22,6 +21,7 @@ from ecmicro.geostat.predictor import Predictor
 from ecmicro.geostat.sites import Sites, read_sites, row_labels
 from ecmicro.geostat.variogram import COMPASS, Variogram, bin_pairs
 from ecmicro.limits import require_at_most
+from ecmicro.parallel import one_blas_thread
 
 ENGINES = ("likelihood", "classical")
 MOST_POINTS = 5_000_000
@@ -32,7 +32,7 @@ _SPARE_SITES = 4
 
 
 # The matrices are small, and BLAS threads that wait for a busy core cost far more than they save.
-@threadpool_limits.wrap(limits=1)
+@one_blas_thread()
 def fit_kriging(
     points: Any,
     values: ArrayLike,

@@ -27,7 +27,7 @@ from ecmicro.io.tables import Table
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 # Smaller files go whole through the one table reader.
 STREAMED_FROM_BYTES = 4_000_000
-HEAD_BYTES, BATCH_BYTES, BATCH_ROWS = 200_000, 6_000_000, 500_000
+HEAD_BYTES, BATCH_BYTES, BATCH_ROWS = 100_000, 6_000_000, 500_000
 HEAD_ROWS = 2_000
 
 
@@ -92,7 +92,7 @@ def whole(table: Table) -> Stream:
 
     def load(names: Sequence[str], start: int) -> Batch:
         rows = table.frame[list(names)].iloc[start : start + BATCH_ROWS]
-        loose = rows.columns[rows.dtypes == "object"]
+        loose = [c for c in rows if pd.api.types.infer_dtype(rows[c]).startswith("mixed")]
         columns = pa.Table.from_pandas(rows.astype(dict.fromkeys(loose, str)), preserve_index=False)
         return Batch(columns, 0, rows.index.to_numpy())
 

@@ -17,6 +17,7 @@ from ecmicro.geostat.kriging import fit_kriging
 from ecmicro.geostat.locations import Layout, index_of, values_of
 from ecmicro.geostat.lognormal import normal_table
 from ecmicro.geostat.model import KrigingModel
+from ecmicro.parallel import stream_anywhere
 
 FEWEST_FOR_COVARIANCE = 50
 """With fewer places, a zone's own range and nugget are mostly chance."""
@@ -83,10 +84,10 @@ class ZoneKriging:
         self._anchors, self._anchor_codes = KDTree(self._table[anchors, :2]), codes[anchors]
         self._codes = codes
         borrows = counts < FEWEST_FOR_COVARIANCE
-        self.models_ = {
-            self._zones[code]: self._fit(self._table[codes == code], self._values[codes == code])
-            for code in np.flatnonzero(~borrows)
-        }
+        own = np.flatnonzero(~borrows)
+        members = [(self._table[codes == code], self._values[codes == code]) for code in own]
+        fits = stream_anywhere(lambda rows: self._fit(*rows), members, len(own))
+        self.models_ = dict(zip(self._zones[own], fits, strict=True))
         covariances = [self.model_of(zone).covariance for zone in self._zones]
         self.summary_ = pd.DataFrame(
             {"places": counts, "borrows": borrows, "covariance": covariances}, self._zones

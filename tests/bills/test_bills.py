@@ -5,12 +5,14 @@ import tempfile
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ecmicro as ec
 from ecmicro.bills import reading
+from ecmicro.bills.records import hashes
 from ecmicro.io import batches
 
 OPEN = {"min_accounts": 1, "max_share": 1}
@@ -300,3 +302,13 @@ def test_a_full_disk_or_an_interrupt_leaves_the_earlier_panel(
     assert ("TMPDIR" in printed) == isinstance(failure, OSError)
     assert out.read_bytes() == earlier
     assert sorted(path.name for path in tmp_path.iterdir()) == ["b.parquet", "panel.csv"]
+
+
+def test_an_account_is_the_same_however_a_spreadsheet_spells_it():
+    number = hashes(pa.array([123, 2**63 - 1]))
+    spelled = hashes(
+        pa.array(["0123", " 123.0", str(2**63 - 1), "A-1", "a-1 ", "A-2", str(2**63), "", None])
+    )
+    assert spelled[:3].tolist() == [number[0], *number]
+    assert hashes(pa.array([123.0, np.nan])).tolist() == [number[0], 0]
+    assert spelled[3] == spelled[4] and len(set(spelled[2:8])) == 5 and not spelled[7:].any()
