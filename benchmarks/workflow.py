@@ -136,7 +136,7 @@ def after_imports(name, folder):
     """Time the steps in a process that has already done them once, on a small city."""
     step = {each.__name__: each for each in (with_ecmicro, with_libraries)}[name]
     with tempfile.TemporaryDirectory() as small:
-        write_city(small, 200)
+        write_city(small, 1_000)
         step(small)
     print(timed(lambda: step(folder))[0])
 
