@@ -85,7 +85,7 @@ def find_column(
     taken = {key(name) for name in chosen.values()}
     free = [c for c in (table.frame if among is None else among) if key(c) not in taken]
     for pattern in patterns:
-        for spelling in (str, table.heading):
+        for spelling in (str, table.heading, table.label):
             matches = [c for c in free if re.fullmatch(pattern, simplify(spelling(c)))]
             if len(matches) > 1 and not (same and all(same(matches[0], c) for c in matches[1:])):
                 raise AmbiguousColumn(table, role, matches)

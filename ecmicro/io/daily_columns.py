@@ -32,7 +32,11 @@ THERMAL = r"temp(?!o)|tmean|tavg|tmax|tmin|t2m|dew|drybulb|wetbulb"
 NOT_THE_MEAN = r"max|min|high|low|dew|orvalho|wet|feel|apparent|soil|water|sea"
 NOT_A_LEVEL = r"range|diff|anom|delta|spread|std|sd$|flag|quality|attempt"
 CALENDAR = r"year|yr|month|day|dow|doy|toy|week|quarter|weekday|dayofweek|dayofyear|index|column\d+"
-DEMAND = r"(?!.*(rad|solar|ghi|m2)).*(load|demand|consum|usage|sales|peak|[kmg]wh|[kmg]w$).*"
+# Carbon intensity and emissions follow from demand, so as features they would give it away.
+DEMAND = (
+    r"(?!.*(rad|solar|ghi|m2))"
+    r".*(load|demand|consum|usage|sales|peak|[kmg]wh|[kmg]w$|carbon|co2|emission).*"
+)
 NO = (
     r"(?i)|0(\.0*)?|false|faux|no?|non|none|nan|n/?a|-|(no|non|not)\W*(a )?holiday|work ?day|normal"
 )

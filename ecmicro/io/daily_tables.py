@@ -100,7 +100,7 @@ def _feature_columns(
     table.findings += finding_if_any(
         "demand_as_feature",
         [f"{table.source}: {column}" for column in alike],
-        "Columns look like other measures of demand, which a future day would not have.",
+        "Columns look like measures or effects of demand, which a future day would not have.",
         "They were not used. To use one, list the features with --feature.",
     )
     return [column for column in free if column not in alike]

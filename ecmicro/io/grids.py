@@ -20,6 +20,7 @@ from ecmicro.errors import InputError
 from ecmicro.io.files import decode
 
 SEPARATORS = ("\t", ";", "|", ",")
+OPEN_POINT = r"-?[1-9]\d{0,2}\.\d{3}"
 SAMPLE_ROWS = 200
 MOST_EXTRA_CELLS = 100
 SAMPLE_CHARACTERS = 1_000_000
@@ -65,6 +66,8 @@ def workbook_grids(name: str, data: bytes) -> Iterator[tuple[str, pd.DataFrame]]
 def _as_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, float) and re.fullmatch(OPEN_POINT, str(cell)):
+        return f"{cell}0"  # A fourth decimal shows that the point groups no thousands.
     if isinstance(cell, datetime.date):
         return cell.isoformat()
     return str(cell)

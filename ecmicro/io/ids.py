@@ -11,6 +11,7 @@ from ecmicro.io.columns import AREA_ID, find_column, missing_column
 from ecmicro.io.tables import Table
 
 CENSUS_PREFIX = r"^(\d{3}[0-9A-Z]{2,4}US|ZCTA5? )"
+WHOLE_NUMBER = r"[0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+"
 SCIENTIFIC = r"\d\.\d+[eE]\+\d\d"
 
 
@@ -47,6 +48,8 @@ def read_ids(table: Table, column: str, pattern: str | None = None) -> pd.Series
     ids = ids.str.normalize("NFC").str.replace(r"^'|^=\"(.*)\"$", r"\1", regex=True)
     ids = ids.str.replace(r"^(\d+)\.0$", r"\1", regex=True).str.strip()
     ids = ids.str.replace(CENSUS_PREFIX, "", regex=True)
+    plain = ids.str.normalize("NFKC")
+    ids = ids.mask(plain.str.fullmatch(WHOLE_NUMBER), plain.str.replace(",", ""))
     if (rounded := ids.str.fullmatch(SCIENTIFIC)).any():
         raise table.cell_error(
             column,
@@ -70,7 +73,8 @@ def match_ids(ids: pd.Index, others: pd.Index) -> pd.Series:
     for rest in (ids.difference(exact, sort=False), others.difference(exact, sort=False)):
         keyed = pd.Series(rest, match_keys(rest))
         loose.append(keyed[~keyed.index.duplicated(keep=False)])
-    ours, theirs = loose[0].align(loose[1], join="inner")
+    ours = loose[0][loose[0].index.isin(loose[1].index)]
+    theirs = loose[1].loc[ours.index]
     return pd.Series(exact.append(pd.Index(theirs)), exact.append(pd.Index(ours)), dtype=str)
 
 

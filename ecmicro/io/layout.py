@@ -13,6 +13,7 @@ from ecmicro.io.grids import SAMPLE_ROWS, overfull_row
 from ecmicro.io.numbers import is_missing, looks_like_number
 
 MOST_HEADER_ROWS = 4
+MOST_DATES_IN_A_ROW = 5
 TOTAL = r"(?i)(.*\s)?(sub-?)?totals?(\s+(all|for)\b.*)?\s*:?"
 
 Row = list[str]
@@ -25,6 +26,7 @@ class Layout:
     frame: pd.DataFrame
     headings: dict[str, str]
     findings: list[Finding]
+    labels: dict[str, str]
 
 
 def find_layout(source: str, grid: pd.DataFrame) -> Layout:
@@ -46,7 +48,8 @@ def find_layout(source: str, grid: pd.DataFrame) -> Layout:
     if (stray := body.loc[:, past_header].ne("").any(axis=1)).any():
         raise overfull_row(source, stray.idxmax())
     headings = {name: " ".join(words) for name, words in zip(names, parts, strict=True)}
-    return Layout(body.set_axis(names, axis=1), headings, findings)
+    labels = {name: words[-1] for name, words in zip(names, parts, strict=True) if words}
+    return Layout(body.set_axis(names, axis=1), headings, findings, labels)
 
 
 def _main_header(source: str, rows: list[Row]) -> int:
@@ -71,6 +74,10 @@ def _is_heading(row: Row) -> bool:
     """Say whether the row holds only names, counting a run of months or years as names."""
     values = [cell for cell in row if looks_like_number(cell) or looks_like_date(cell)]
     if not values or values == [str(month) for month in range(1, 13)]:
+        return True
+    if MOST_DATES_IN_A_ROW < len(values) < sum(map(bool, row)) and all(
+        map(looks_like_date, values)
+    ):
         return True
     if row[0] == values[0] and len(values) < sum(map(bool, row)):
         return False

@@ -15,7 +15,7 @@ from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io import numbers
 from ecmicro.io.files import WORKBOOK_SUFFIXES, PathLike, unpack
-from ecmicro.io.grids import SAMPLE_ROWS, text_grid, workbook_grids
+from ecmicro.io.grids import OPEN_POINT, SAMPLE_ROWS, text_grid, workbook_grids
 from ecmicro.io.layout import find_layout
 
 Content = TypeVar("Content")
@@ -45,6 +45,8 @@ class Table:
         Grows as columns are read.
     option
         The command-line option that names this table's columns, for messages.
+    labels
+        The lowest header cell of each column.
     """
 
     source: str
@@ -55,6 +57,7 @@ class Table:
     separator: str | None = None
     decimal: str | None = None
     option: str | None = "--column"
+    labels: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str = "the table") -> "Table":
@@ -72,6 +75,10 @@ class Table:
     def heading(self, column: str) -> str:
         """Return all that the header says of a column."""
         return self.headings.get(column, column)
+
+    def label(self, column: str) -> str:
+        """Return the lowest header cell of a column."""
+        return self.labels.get(column, column)
 
     def text(self, column: str) -> pd.Series:
         """Return a column as text, with blanks as ``""``."""
@@ -221,7 +228,12 @@ def _sheets(name: str, data: bytes, wanted: Sequence[str]) -> Iterator[Table | I
         raise InputError(f"{name}: no sheet {absent[0]!r}. It has {quote_some(grids, 12)}.")
     for sheet in [by_key[sheet.strip().casefold()] for sheet in wanted] or grids:
         try:
-            table = _laid_out(f"{name} [{sheet}]" if len(grids) > 1 else name, grids[sheet], None)
+            # Text such as 1.234 in a sheet is as doubtful as it is between semicolons.
+            doubtful = any(
+                cells.str.fullmatch(OPEN_POINT).any() for _, cells in grids[sheet].items()
+            )
+            source = f"{name} [{sheet}]" if len(grids) > 1 else name
+            table = _laid_out(source, grids[sheet], ";" if doubtful else None)
         except InputError as error:
             yield error
         else:
@@ -231,7 +243,14 @@ def _sheets(name: str, data: bytes, wanted: Sequence[str]) -> Iterator[Table | I
 
 def _laid_out(source: str, grid: pd.DataFrame, separator: str | None) -> Table:
     layout = find_layout(source, grid)
-    return Table(source, layout.frame, layout.headings, layout.findings, separator=separator)
+    return Table(
+        source,
+        layout.frame,
+        layout.headings,
+        layout.findings,
+        separator=separator,
+        labels=layout.labels,
+    )
 
 
 def _parquet(name: str, data: bytes) -> Table:

@@ -102,6 +102,13 @@ def test_missing_days_repeated_dates_and_outliers_become_findings(days):
     }
 
 
+@pytest.mark.parametrize("name", ["carbon_intensity", "Carbon Intensity", "CO2 (g/kWh)"])
+def test_carbon_intensity_is_no_feature_of_demand(days, name):
+    data = ec.read_daily(days.rename(columns={"carbon_intensity": name}), "load_mw")
+    assert name not in data.records["all"].features
+    assert "demand_as_feature" in {finding.code for finding in data.findings}
+
+
 def test_station_weather_is_weighted_by_population(days):
     stations = pd.concat(
         days[["date"]].assign(station_id=name, lon=lon, lat=45.0, tmean_c=days.tmean_c + added)

@@ -69,7 +69,10 @@ def test_an_area_in_several_rows_is_joined(tracts):
     assert areas.geometry.iloc[0].area == pytest.approx(2e-4)
 
 
-@pytest.mark.parametrize("spell", [str, int, float, "14000US{}".format, "1400000US{}".format])
+@pytest.mark.parametrize(
+    "spell",
+    [str, int, float, "14000US{}".format, "1400000US{}".format, lambda id_: f"{int(id_):,}"],
+)
 def test_ids_match_however_they_were_stored(tracts, spell):
     table = pd.DataFrame({"GEOID": [spell(i) for i in IDS[::-1]], "Median income": [3, 2, 1]})
     joined = ec.join_attributes(ec.read_areas(tracts), table)

@@ -142,3 +142,22 @@ def test_an_open_decimal_mark_is_asked_for(write):
 def test_a_broken_file_names_itself_and_the_cause(write, name, content, cause):
     with pytest.raises(InputError, match=rf"{name}.*{cause}"):
         read_table(write(name, content)).numbers("kwh")
+
+
+def test_a_top_code_among_plain_numbers_groups_thousands(write):
+    table = read_table(write("income.csv", "zip;income\n01001;45533\n01002;150,000+\n"))
+    assert table.numbers("income").tolist() == [45533, 150_000]
+
+
+def test_three_decimals_in_a_sheet_are_doubtful_only_as_text(write):
+    numbers = workbook([["zip", "kwh"], ["01001", 267.119], ["01002", 285.895]])
+    assert read_table(write("a.xlsx", numbers)).numbers("kwh").tolist() == [267.119, 285.895]
+    text = workbook([["zip", "kwh"], ["01001", "267.119"], ["01002", "285.895"]])
+    with pytest.raises(InputError, match="decimal comma"):
+        read_table(write("b.xlsx", text)).numbers("kwh")
+
+
+def test_months_may_stand_before_the_id(write):
+    months = [f"2020-0{month}" for month in range(1, 8)]
+    table = read_table(write("wide.csv", ",".join([*months, "zip"]) + "\n" + "400," * 7 + "01001"))
+    assert list(table.frame) == [*months, "zip"]

@@ -54,6 +54,7 @@ def test_lesser_doubts_are_reported_and_still_used():
     assert {finding.code: finding.examples for finding in panel.findings} == {
         "customer_count_jump": ("a00 in 2016-11",),
         "identical_series": ("a03 = a04",),
+        "privacy_unchecked": (),
     }
     assert panel.usable.all(axis=None)
 

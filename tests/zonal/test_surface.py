@@ -101,7 +101,7 @@ def test_figures_and_layers_show_the_surface(surface):
     titles = [axes.get_title("left").split("\n")[0] for axes in surface.plot_variograms().axes]
     assert titles == ["Zone 1", "Global, for 1 small zone"]
     mean, sd = map_layers(surface)
-    low, high = float(mean.names[0]), float(mean.names[-1])
+    low, high = (float(mean.names[end].replace(",", "")) for end in (0, -1))
     assert float(sd.names[-1]) < low < np.nanmedian(surface.bands["mean"]) < high
     np.testing.assert_allclose(np.mean(mean.bounds, axis=0), [34.03, -118.007], atol=0.01)
 
