@@ -66,6 +66,7 @@ def plot_side_by_side(comparison: ZoneComparison) -> Figure:
         zone_layer(comparison.other, str(comparison.other.name)),
     ]
     figure = new_figure(7.5, float(np.clip(3.7 * outlines_of(areas).aspect, 2, 4.6)) + 1.1)
+    figure.set_layout_engine("compressed")
     for axes, layer in zip(figure.subplots(1, 2), layers, strict=True):
         draw_areas(axes, areas, layer.colours, layer.classes)
         axes.set_title(layer.title)

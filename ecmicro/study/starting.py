@@ -150,26 +150,27 @@ def _has_stations(path: Path) -> bool:
 
 
 def _read_choosing(path: Path, columns: dict[str, str], notes: list[str]) -> None:
-    """Read a usage file. Of rival columns, choose the one that tells most rows apart."""
+    """Read a usage file. Of rival columns, choose the one whose rows repeat and skip least."""
 
-    def cells(trial: dict[str, str]) -> int:
+    def merit(trial: dict[str, str]) -> tuple[int, int]:
         try:
             parts = read_usage_rows(path, UsageOptions(trial))
         except InputError:
-            return 0
-        return sum(len(part.rows.drop_duplicates(CELL)) for part in parts)
+            return 0, 0
+        cells = sum(len(part.rows.drop_duplicates(CELL)) for part in parts)
+        return cells, -sum(part.rows.month.max() - part.rows.month.min() for part in parts)
 
     try:
         read_usage_rows(path, UsageOptions(columns))
     except HoldsBills:
         return
     except AmbiguousColumn as rivals:
-        counts = {name: cells(columns | {rivals.role: name}) for name in rivals.candidates}
-        best, second = sorted(counts, key=counts.__getitem__, reverse=True)[:2]
-        if not counts[best]:
+        merits = {name: merit(columns | {rivals.role: name}) for name in rivals.candidates}
+        best, second = sorted(merits, key=merits.__getitem__, reverse=True)[:2]
+        if not merits[best][0]:
             raise NotThisTable(str(rivals)) from None
         columns[rivals.role] = best
-        reason = "has fewer repeated rows" if counts[best] > counts[second] else "is only a guess"
+        reason = "has fewer repeats or gaps" if merits[best] > merits[second] else "is only a guess"
         notes.append(f"# Check this: {second!r} could be the {rivals.role} too. {best!r} {reason}.")
 
 

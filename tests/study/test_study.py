@@ -128,6 +128,15 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_work(copy, comman
     assert status == 2 and "Cannot write to" in printed
 
 
+def test_init_prefers_the_month_column_without_a_mislabelled_month(copy):
+    city = copy[0].parent
+    usage = pd.read_csv(city / "usage.csv", dtype=str).rename(columns={"month": "Value Date"})
+    usage.insert(0, "Text Date", usage["Value Date"].replace("2023-12", "2025-12"))
+    usage.to_csv(city / "two_dates.csv", index=False)
+    ec.init_study([city / "two_dates.csv", city / "areas.gpkg"], city / "mine.toml")
+    assert load_study(city / "mine.toml").usage.columns == {"month": "Value Date"}
+
+
 def test_init_tells_the_samples_files_apart(copy, command):
     city = copy[0].parent
     names = [

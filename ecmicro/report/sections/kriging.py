@@ -29,7 +29,8 @@ def surface_section(surface: Surface, filling: Filling) -> Section:
     if len(surface.summary) <= MOST_VARIOGRAMS:
         caption = (
             "How unlike two areas are (half the squared difference of log10 use) at each "
-            "distance: as observed (dots) and as fitted (line)."
+            "distance: as observed (dots) and as fitted (line). The fit is by likelihood, which "
+            "follows near neighbours most, so it may leave the far dots."
         )
         blocks.append(Picture(surface.plot_variograms(), caption))
     if count := int(filling.estimated.to_numpy().sum()):

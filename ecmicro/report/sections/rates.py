@@ -29,7 +29,7 @@ def rates_sections(design: RateDesign, areas: gpd.GeoDataFrame | None = None) ->
     opening = (
         f"{'Approximately, the' if design.approximation else 'The'} proposed allowances run from "
         f"{allowances.min():g} to {allowances.max():g} {design.unit} a day, and prices change by "
-        f"{design.factor - 1:+.1%} to bring in {after:,.0f} "
+        f"{design.factor - 1:+.1%} to bring in {after:,.0f} from the use of {design.period} "
         f"({round(after / (before or 1) - 1, 4) + 0:+.2%} on the present tariff)."
     )
     blocks: list[Block] = [

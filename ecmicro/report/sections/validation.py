@@ -12,9 +12,9 @@ MOST_CROSSTAB_COLUMNS = 10
 def comparison_section(comparison: ZoneComparison) -> Section:
     """Set the zones beside an existing zoning."""
     ours, theirs = comparison.table.to_dict("records")
-    name = comparison.other.name
+    name = "" if comparison.other.name == "existing" else f"{comparison.other.name}: "
     conclusion = (
-        f"The existing zoning ({name}: {count_of(theirs['zones'], 'zone')} in "
+        f"The existing zoning ({name}{count_of(theirs['zones'], 'zone')} in "
         f"{count_of(theirs['pieces'], 'piece')}) explains {theirs['fit']:.0%} where these zones "
         f"explain {ours['fit']:.0%}. Adopting them would move {comparison.moved_share:.0%} of "
         f"{comparison.counted}."
