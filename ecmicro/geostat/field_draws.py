@@ -50,12 +50,17 @@ def draw_maps(
     excess = squares / squares.mean(axis=0) - 1
     residuals = spsolve_triangular(whitening, surprises)
     own_weight = whitening.diagonal()[:, None]
-    scores = []
-    for slope in null.slopes():
+    slopes = null.slopes()
+    scores = np.empty((len(slopes), *surprises.shape))
+    for score, slope in zip(scores, slopes, strict=True):
         # The derivative of log(own weight) - surprise² / 2, net of the overall variance's.
         rate = slope.diagonal()[:, None] / own_weight
-        scores.append(rate + rate.mean() * excess - surprises * (slope @ residuals))
-    return Maps(surprises, residuals, residuals - surprises / own_weight, np.array(scores))
+        np.multiply(excess, rate.mean(), out=score)
+        score += rate
+        pull = slope @ residuals
+        pull *= surprises
+        score -= pull
+    return Maps(surprises, residuals, residuals - surprises / own_weight, scores)
 
 
 def draw_series(

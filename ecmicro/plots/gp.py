@@ -10,10 +10,10 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from ecmicro.errors import count_of
-from ecmicro.plots.style import INK, MUTED, new_figure, styled, zone_colours
+from ecmicro.plots.style import INK, MUTED, new_figure, short_tick, styled, zone_colours
 from ecmicro.zonal.inputs import ALL
 
 if TYPE_CHECKING:
@@ -86,8 +86,4 @@ def _label_axes(axes: Axes, levels: pd.Series, logs: pd.Series | None) -> None:
         steps = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2.5 else (1,)
         axis.set_major_locator(LogLocator(subs=steps) if decades > 0.6 else MaxNLocator(4))
         axis.set_minor_locator(NullLocator())
-        axis.set_major_formatter(FuncFormatter(_short))
-
-
-def _short(value: float, _position: object) -> str:
-    return f"{value / 1000:,g}k" if value >= 10_000 else f"{value:,g}"
+        axis.set_major_formatter(short_tick)

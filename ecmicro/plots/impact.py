@@ -23,7 +23,7 @@ from ecmicro.plots.months import (
     panels,
     plot_heat,
 )
-from ecmicro.plots.style import ACCENT, INK, MUTED, new_figure, styled
+from ecmicro.plots.style import ACCENT, INK, MUTED, new_figure, short_tick, styled
 
 if TYPE_CHECKING:
     from ecmicro.demand.impact.estimating import ClimateImpact
@@ -120,6 +120,7 @@ def _draw_curves(axes: Axes, curves: pd.DataFrame) -> None:
     axes.add_collection(LineCollection(lines, colors="#9aa5b1", linewidths=0.4, alpha=0.5))
     axes.plot(curves.columns, curves.mean(), color=ACCENT, linewidth=2)
     axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+    axes.xaxis.set_major_formatter(short_tick)
     axes.yaxis.set_major_locator(MaxNLocator(4))
 
 

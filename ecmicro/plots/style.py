@@ -74,6 +74,17 @@ def new_figure(width: float = 7.5, height: float = 4.0) -> Figure:
     return ShownFigure(figsize=(width, height))
 
 
+def short_tick(value: float, _position: object = None) -> str:
+    """Spell a large number briefly, and leave a year as it is.
+
+    >>> [short_tick(value) for value in (2015, 45_000, 3_600_000)]
+    ['2015', '45k', '3.6M']
+    """
+    if abs(value) >= 1e6:
+        return f"{value / 1e6:,g}M"
+    return f"{value / 1000:g}k" if abs(value) >= 10_000 else f"{value:g}"
+
+
 def zone_colours(zones: Iterable[object]) -> dict[object, str]:
     """Give each distinct zone its colour, the same in every figure and map."""
     ordered = sorted(set(zones), key=lambda zone: str(zone).zfill(12))
