@@ -19,7 +19,7 @@ from measuring import cost_of, print_header, print_row, timed
 import ecmicro as ec
 
 ZONES = 9
-PATIENCE_SECONDS = 150
+PATIENCE_SECONDS = 60
 
 
 def by_geoda(method, areas, profiles):
@@ -60,8 +60,7 @@ def measure(name, size):
     del city
     early = panel.between(None, "2021-12")
     earlier, later = (
-        ec.seasonal_profiles(part.log_hec_per_day).rename(columns=str)
-        for part in (early, panel.between("2022-01"))
+        ec.seasonal_profiles(part).rename(columns=str) for part in (early, panel.between("2022-01"))
     )
     if name == "ecmicro":
         small = ec.simulate_city(40, months=24)

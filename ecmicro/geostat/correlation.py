@@ -6,17 +6,19 @@ The leading bits of that float are the piece's index, so pieces shrink towards z
 where correlations bend most. The error is under 1e-10.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numba
 import numpy as np
-from scipy.special import gammaln, kv
+from scipy.special import gammaln, kve
 
 FAMILIES = ("exponential", "matern", "gaussian", "spherical")
 
 _PIECE_SHIFT = 52 - 7  # Seven mantissa bits: 128 pieces for each doubling.
 _FIRST_PIECE = int(np.float64(2.0**-50).view(np.int64)) >> _PIECE_SHIFT
 _PIECES = 61 * 128
+_BESSEL_POINTS = 400
 _KNOTS = ((_FIRST_PIECE + np.arange(_PIECES + 1)) << _PIECE_SHIFT).view(np.float64)
 
 
@@ -29,8 +31,22 @@ def correlation(family: str, distance: np.ndarray, smoothness: float = 0.5) -> n
     return _value_and_slope(family, distance, smoothness)[0]
 
 
+def _log_bessels(order: float, at: np.ndarray) -> np.ndarray:
+    """Return the logs of the exponentially scaled Bessel K of this order and of the one below."""
+    return np.log([kve(order, at), kve(order - 1, at)])
+
+
+def _interpolated_log_bessels(order: float, at: np.ndarray) -> np.ndarray:
+    """A fit needs a table for each smoothness it tries, and in logs these are nearly straight."""
+    from scipy.interpolate import make_interp_spline
+
+    logs = np.log(at)
+    few = np.linspace(logs[0], logs[-1], _BESSEL_POINTS)
+    return make_interp_spline(few, _log_bessels(order, np.exp(few)), 5, axis=1)(logs)
+
+
 def _value_and_slope(
-    family: str, distance: np.ndarray, smoothness: float
+    family: str, distance: np.ndarray, smoothness: float, log_bessels: Callable = _log_bessels
 ) -> tuple[np.ndarray, np.ndarray]:
     if family == "exponential":
         value = np.exp(-distance)
@@ -43,16 +59,16 @@ def _value_and_slope(
         return 1 - 1.5 * within + 0.5 * within**3, 1.5 * (within**2 - 1)
     stretch = np.sqrt(2 * smoothness)
     scaled = np.maximum(stretch * distance, 1e-12)
-    front = np.exp(smoothness * np.log(scaled / 2) + np.log(2) - gammaln(smoothness))
-    value = np.where(distance > 0, front * kv(smoothness, scaled), 1)
-    return value, -stretch * front * kv(smoothness - 1, scaled)
+    front = smoothness * np.log(scaled / 2) + np.log(2) - gammaln(smoothness) - scaled
+    value, slope = (np.exp(front + each) for each in log_bessels(smoothness, scaled))
+    return np.where(distance > 0, value, 1), -stretch * slope
 
 
 @lru_cache(maxsize=64)
 def correlation_table(family: str, smoothness: float) -> np.ndarray:
     """Return the four coefficients of each cubic piece, for `look_up`."""
     distance = np.sqrt(_KNOTS)
-    value, slope = _value_and_slope(family, distance, smoothness)
+    value, slope = _value_and_slope(family, distance, smoothness, _interpolated_log_bessels)
     slope = slope / (2 * distance)
     width = np.diff(_KNOTS)
     secant = np.diff(value) / width
