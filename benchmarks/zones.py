@@ -44,6 +44,8 @@ def by_spopt(method, areas, profiles):
     return np.array(model.labels_)
 
 
+# The peers put no cost on borders, so the second row is the same work as theirs.
+COMPACTNESS = {"ecmicro": 1, "ecmicro, compactness 0": 0}
 PEERS = {
     "pygeoda SKATER": (by_geoda, "skater"),
     "pygeoda REDCAP": (by_geoda, "redcap"),
@@ -62,11 +64,13 @@ def measure(name, size):
     earlier, later = (
         ec.seasonal_profiles(part).rename(columns=str) for part in (early, panel.between("2022-01"))
     )
-    if name == "ecmicro":
+    if name in COMPACTNESS:
         small = ec.simulate_city(40, months=24)
         ec.find_zones(ec.read_usage(small.usage), small.areas, 2)  # Imports and kernels.
         seconds, zones = timed(
-            lambda: ec.find_zones(early, areas, ZONES, max_pieces=ZONES).zones.to_numpy()
+            lambda: ec.find_zones(
+                early, areas, ZONES, max_pieces=ZONES, compactness=COMPACTNESS[name]
+            ).zones.to_numpy()
         )
     else:
         run, method = PEERS[name]
@@ -81,10 +85,10 @@ def main(*sizes):
     given_up = set()
     for size in map(int, sizes or (700, 5_000, 50_000, 240_000)):
         for name in [
-            "ecmicro",
+            *COMPACTNESS,
             *(peer for peer in PEERS if peer not in given_up and size < 100_000),
         ]:
-            limit = [] if name == "ecmicro" else ["timeout", PATIENCE_SECONDS]
+            limit = [] if name in COMPACTNESS else ["timeout", PATIENCE_SECONDS]
             try:
                 cost = cost_of(*limit, sys.executable, __file__, "--only", name, size)
             except subprocess.CalledProcessError as error:
