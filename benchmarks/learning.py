@@ -116,6 +116,7 @@ def daily(data, draws=200):
                 REGRESSORS[name].space,
                 n_iter=draws,
                 cv=week_folds(y.index),
+                n_jobs=-1,
                 random_state=0,
             ).fit(x, y)
             for name, kind in kinds.items()

@@ -10,6 +10,7 @@ also include making the profiles and each area's confidence.
 import json
 import subprocess
 import sys
+import tempfile
 import warnings
 
 import numpy as np
@@ -55,11 +56,15 @@ PEERS = {
 }
 
 
-def measure(name, size):
+def write_city(folder, size):
+    city = ec.simulate_city(int(size), seed=11, defects=False)
+    city.usage.to_parquet(f"{folder}/usage.parquet")
+    city.areas.to_file(f"{folder}/areas.gpkg")
+
+
+def measure(name, folder):
     warnings.simplefilter("ignore")
-    city = ec.simulate_city(size, seed=11, defects=False)
-    panel, areas = ec.read_usage(city.usage), city.areas
-    del city
+    panel, areas = ec.read_usage(f"{folder}/usage.parquet"), ec.read_areas(f"{folder}/areas.gpkg")
     early = panel.between(None, "2021-12")
     earlier, later = (
         ec.seasonal_profiles(part).rename(columns=str) for part in (early, panel.between("2022-01"))
@@ -80,30 +85,33 @@ def measure(name, size):
     print(json.dumps([seconds, 1 - left.var().sum() / later.var().sum()]))
 
 
+def compare(size, folder, given_up):
+    peers = [peer for peer in PEERS if peer not in given_up and size < 100_000]
+    for name in [*COMPACTNESS, *peers]:
+        limit = ["timeout", PATIENCE_SECONDS] if name in PEERS else []
+        try:
+            cost = cost_of(*limit, sys.executable, __file__, "measure", name, folder)
+        except subprocess.CalledProcessError as error:
+            given_up.add(name)
+            outcome = f"over {PATIENCE_SECONDS}" if error.returncode == 124 else "failed"
+            print_row(f"{size:,}", name, outcome, "", "")
+            continue
+        seconds, fit = json.loads(cost.stdout.splitlines()[-1])
+        print_row(f"{size:,}", name, f"{seconds:.1f}", f"{cost.peak_mb:,.0f}", f"{fit:.3f}")
+
+
 def main(*sizes):
     print_header("Areas", "Method", "Seconds", "Peak MB", "Held-out fit")
     given_up = set()
     for size in map(int, sizes or (700, 5_000, 50_000, 240_000)):
-        for name in [
-            *COMPACTNESS,
-            *(peer for peer in PEERS if peer not in given_up and size < 100_000),
-        ]:
-            limit = [] if name in COMPACTNESS else ["timeout", PATIENCE_SECONDS]
-            try:
-                cost = cost_of(*limit, sys.executable, __file__, "--only", name, size)
-            except subprocess.CalledProcessError as error:
-                given_up.add(name)
-                print_row(
-                    f"{size:,}",
-                    name,
-                    f"over {PATIENCE_SECONDS}" if error.returncode == 124 else "failed",
-                    "",
-                    "",
-                )
-                continue
-            seconds, fit = json.loads(cost.stdout.splitlines()[-1])
-            print_row(f"{size:,}", name, f"{seconds:.1f}", f"{cost.peak_mb:,.0f}", f"{fit:.3f}")
+        with tempfile.TemporaryDirectory() as folder:
+            cost_of(sys.executable, __file__, "write_city", folder, size)
+            compare(size, folder, given_up)
 
 
 if __name__ == "__main__":
-    measure(sys.argv[2], int(sys.argv[3])) if "--only" in sys.argv else main(*sys.argv[1:])
+    steps = {"measure": measure, "write_city": write_city}
+    if step := steps.get("".join(sys.argv[1:2])):
+        step(*sys.argv[2:])
+    else:
+        main(*sys.argv[1:])
