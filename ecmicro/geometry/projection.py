@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,8 +44,14 @@ def local_crs(lon: ArrayLike, lat: ArrayLike) -> CRS:
 
 def project(lon: ArrayLike, lat: ArrayLike, plane: CRS) -> np.ndarray:
     """Return the points' ``x, y`` in ``plane``, one row each."""
-    transformer = Transformer.from_crs(WGS84, plane, always_xy=True)
+    transformer = _transformer_to(plane)
     return np.column_stack(transformer.transform(np.asarray(lon, float), np.asarray(lat, float)))
+
+
+@lru_cache(maxsize=16)
+def _transformer_to(plane: CRS) -> Transformer:
+    """Setting one up takes milliseconds, and every fold and field asks for the same."""
+    return Transformer.from_crs(WGS84, plane, always_xy=True)
 
 
 def centres_lonlat(areas: gpd.GeoDataFrame) -> np.ndarray:
