@@ -145,4 +145,4 @@ if __name__ == "__main__":
         time_stages()
     else:
         asked = [int(word) for word in sys.argv[1:] if word.isdigit()]
-        main(asked or [350, 14_000], "--first-run" in sys.argv)
+        main(asked or [350, 7_000], "--first-run" in sys.argv)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -151,7 +152,11 @@ def assess_fields(
         )
         return assessment, sample_pairs(lonlat[within], series, seed)
 
-    examined = dict(zip(zoning.labels, stream_anywhere(examine, zoning.labels), strict=True))
+    # The longest job goes first, so that no core waits for it at the end.
+    jobs: list[Callable[[], Any]] = [partial(_difference, zoning, areas, terms, seed)]
+    jobs += [partial(examine, zone) for zone in zoning.labels]
+    (outcome, sentence), *by_zone = stream_anywhere(operator.call, jobs, len(jobs))
+    examined = dict(zip(zoning.labels, by_zone, strict=True))
     sizes = areas.zone.value_counts()
     two_parts = {
         zone: modes
@@ -172,7 +177,8 @@ def assess_fields(
     pairs = pd.concat({zone: found[1] for zone, found in examined.items()}, names=["zone"])
     return FieldTests(
         {zone: found[0] for zone, found in examined.items()},
-        *_difference(zoning, areas, terms, seed),
+        outcome,
+        sentence,
         pairs.reset_index("zone").reset_index(drop=True),
         two_parts,
         terms,

@@ -1,5 +1,7 @@
 """The grid of a surface, and the area that each of its cells belongs to."""
 
+import json
+
 import geopandas as gpd
 import numpy as np
 import shapely
@@ -37,7 +39,7 @@ def lay_grid(areas: gpd.GeoDataFrame, cell_km: float | None) -> tuple[Grid, np.n
     shapes = np.where(is_point, shapely.buffer(shapes, is_point * radii, quad_segs=4), shapes)
 
     grid = _grid_around(crs, shapely.total_bounds(shapes), cell_km)
-    numbered = list(zip(shapes, range(len(shapes)), strict=True))
+    numbered = [(json.loads(text), at) for at, text in enumerate(shapely.to_geojson(shapes))]
     owner = np.full(grid.shape, -1, np.int32)
     # Touched cells first, so that an area smaller than a cell is covered; then each cell's centre.
     for all_touched in (True, False):
