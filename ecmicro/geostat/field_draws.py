@@ -50,17 +50,12 @@ def draw_maps(
     excess = squares / squares.mean(axis=0) - 1
     residuals = spsolve_triangular(whitening, surprises)
     own_weight = whitening.diagonal()[:, None]
-    slopes = null.slopes()
-    scores = np.empty((len(slopes), *surprises.shape))
-    for score, slope in zip(scores, slopes, strict=True):
+    scores = []
+    for slope in null.slopes():
         # The derivative of log(own weight) - surprise² / 2, net of the overall variance's.
         rate = slope.diagonal()[:, None] / own_weight
-        np.multiply(excess, rate.mean(), out=score)
-        score += rate
-        pull = slope @ residuals
-        pull *= surprises
-        score -= pull
-    return Maps(surprises, residuals, residuals - surprises / own_weight, scores)
+        scores.append(rate + rate.mean() * excess - surprises * (slope @ residuals))
+    return Maps(surprises, residuals, residuals - surprises / own_weight, np.array(scores))
 
 
 def draw_series(

@@ -75,11 +75,10 @@ def _is_heading(row: Row) -> bool:
     values = [cell for cell in row if looks_like_number(cell) or looks_like_date(cell)]
     if not values or values == [str(month) for month in range(1, 13)]:
         return True
-    if MOST_DATES_IN_A_ROW < len(values) < sum(map(bool, row)) and all(
-        map(looks_like_date, values)
-    ):
+    has_names = len(values) < sum(map(bool, row))
+    if has_names and len(values) > MOST_DATES_IN_A_ROW and all(map(looks_like_date, values)):
         return True
-    if row[0] == values[0] and len(values) < sum(map(bool, row)):
+    if has_names and row[0] == values[0]:
         return False
     periods = all(looks_like_date(v) or re.fullmatch(r"(19|20)\d\d", v) for v in values)
     return len(values) >= 2 and periods and row[0] != values[0]

@@ -63,11 +63,13 @@ def decimal_marks(text: pd.Series, separator: str | None) -> set[str]:
     """Return the decimal marks that the bare digits of a column can only be read with."""
     point, comma = (text.str.fullmatch(_spelling(mark)) for mark in ".,")
     marks = {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+    if marks:
+        return marks
     marked = text[text.str.contains("[.,]")]
     # No file writes 45533 beside 150,000 if those zeros are decimals.
     round_figures = marked.str.endswith("000").all() and text.str.fullmatch(r"-?\d{4,}").any()
-    if marks or not (round_figures or text.str.fullmatch(r"-?[1-9]\d\d").any()):
-        return marks
+    if not (round_figures or text.str.fullmatch(r"-?[1-9]\d\d").any()):
+        return set()
     # Three fixed decimals would give 987 its decimals too, so beside it 1,234 groups thousands.
     if text.str.contains(",").any():
         return {"."}
