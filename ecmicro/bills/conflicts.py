@@ -1,15 +1,15 @@
 """Cancellations and overlaps, which have to be followed row by row. Most files have neither."""
 
 import numpy as np
-from numba import njit
 
 from ecmicro.bills.records import run_starts
+from ecmicro.kernels import kernel
 
 # A cancellation is matched among this many earlier rows for its dates.
 MOST_EARLIER = 50
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def undone(usage: np.ndarray, marked: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Mark the cancellations, and the latest row that each of ``rows`` undoes.
 
@@ -46,7 +46,7 @@ def without_overlaps(
     return pieces, meter[row], 1 - np.bincount(row, end - start, len(bills)) / days
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _pieces(
     starts: np.ndarray,
     ends: np.ndarray,

@@ -13,6 +13,8 @@ import numba
 import numpy as np
 from scipy.special import gammaln, kve
 
+from ecmicro.kernels import kernel
+
 FAMILIES = ("exponential", "matern", "gaussian", "spherical")
 
 _PIECE_SHIFT = 52 - 7  # Seven mantissa bits: 128 pieces for each doubling.
@@ -80,7 +82,7 @@ def correlation_table(family: str, smoothness: float) -> np.ndarray:
     return table
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def look_up(tables: np.ndarray, which: int, squared: float) -> tuple[float, float]:
     """Return table ``which`` at a squared scaled distance, and its slope in that square."""
     leading = np.float64(squared).view(np.int64) >> _PIECE_SHIFT
@@ -92,7 +94,7 @@ def look_up(tables: np.ndarray, which: int, squared: float) -> tuple[float, floa
     return value, linear + past * (2 * square + 3 * past * cube)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def fill_covariances(
     first: np.ndarray,
     second: np.ndarray,

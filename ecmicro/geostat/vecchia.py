@@ -9,15 +9,15 @@ derivatives follow Guinness (2021).
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numba import uint64
 
 from ecmicro.geostat.correlation import look_up
+from ecmicro.kernels import kernel
 
 LANES = 64
 
-_compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_compiled = kernel(fastmath=True, error_model="numpy")
 
 
 class Workspace(NamedTuple):

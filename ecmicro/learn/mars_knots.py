@@ -1,7 +1,8 @@
 """The search for the best knot, which is where MARS spends its time."""
 
 import numpy as np
-from numba import njit
+
+from ecmicro.kernels import kernel
 
 # A candidate with less than this share of its length outside the model adds only rounding error.
 NEW_SHARE = 1e-8
@@ -9,7 +10,7 @@ NEW_SHARE = 1e-8
 EARLY_TERMS, EARLY_SHARE, LATE_SHARE = 15, 1e-2, 1e-5
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def best_knot(
     basis: np.ndarray,
     used: int,

@@ -1,10 +1,10 @@
 """Choosing a few columns of many. Call it on training rows only."""
 
 import numpy as np
-from numba import njit
 from scipy.special import digamma
 
 from ecmicro.errors import InputError
+from ecmicro.kernels import kernel
 from ecmicro.learn.tree_models import ExtraTrees
 from ecmicro.learn.trees import split_gains
 
@@ -30,7 +30,7 @@ def mutual_information(rows: np.ndarray, target: np.ndarray, seed: int = 0) -> n
     return np.maximum(scores, 0)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _neighbour_distances(x: np.ndarray, y: np.ndarray, rank: int) -> np.ndarray:
     """Return the Chebyshev distance to each row's ``rank``-th neighbour; ``x`` is sorted."""
     distances, nearest = np.empty(len(x)), np.empty(rank)

@@ -7,9 +7,9 @@ few thousand rows of a climate study, those two costs are most of an ensemble's 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 
+from ecmicro.kernels import kernel
 from ecmicro.learn.trees import LEAF, Trees, add_tree
 
 
@@ -44,7 +44,7 @@ def room_for_trees(count: int, rows: int, rules: Rules) -> Trees:
     return Trees(np.zeros(count, np.int64), feature, np.zeros(nodes), left, right, np.zeros(nodes))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def grow_forest(
     trees: Trees, sample: Sample, target: np.ndarray, rules: Rules, draws: int, rng: Generator
 ) -> int:
@@ -64,7 +64,7 @@ def grow_forest(
     return used
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def grow_boosted(
     trees: Trees,
     sample: Sample,
@@ -93,7 +93,7 @@ def grow_boosted(
     return used
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def grow_adaptive(
     trees: Trees, sample: Sample, target: np.ndarray, rules: Rules, rate: float, rng: Generator
 ) -> tuple[int, np.ndarray]:
@@ -127,7 +127,7 @@ def grow_adaptive(
     return used, votes
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _grow(
     trees: Trees,
     root: int,

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ecmicro.kernels import kernel
 
 LEAF = -1
 
@@ -29,7 +30,7 @@ class Trees(NamedTuple):
     value: np.ndarray
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def add_tree(trees: Trees, root: int, rows: np.ndarray, total: np.ndarray) -> None:
     """Add one tree's prediction for each row to ``total``."""
     _, feature, threshold, left, right, value = trees
@@ -40,7 +41,7 @@ def add_tree(trees: Trees, root: int, rows: np.ndarray, total: np.ndarray) -> No
         total[row] += value[node]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def sum_of_trees(trees: Trees, rows: np.ndarray) -> np.ndarray:
     """Return the sum of the trees' predictions for each row."""
     total = np.zeros(len(rows))
@@ -49,7 +50,7 @@ def sum_of_trees(trees: Trees, rows: np.ndarray) -> np.ndarray:
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def split_gains(trees: Trees, rows: np.ndarray) -> np.ndarray:
     """Return how much of the rows' squared error the splits on each column remove."""
     roots, feature, threshold, left, right, value = trees
@@ -75,7 +76,7 @@ def median_of_trees(trees: Trees, weights: np.ndarray, rows: np.ndarray) -> np.n
     return each[order[positions, middle], positions]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def mean_over_grid(
     trees: Trees, rows: np.ndarray, first: int, second: int, down: np.ndarray, across: np.ndarray
 ) -> np.ndarray:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from ecmicro.kernels import kernel
 from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, WEIGHT, ChunkMap, squared_distance
 
 # A detour longer than this is not looked for, which bounds the cost of a move.
@@ -33,7 +33,7 @@ class Rules(NamedTuple):
     shortfall_cost: float
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def anneal(
     chunks: ChunkMap, zones: np.ndarray, rules: Rules, temperatures: np.ndarray, seed: int
 ) -> float:
@@ -156,7 +156,7 @@ def anneal(
     return cost
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _next_state(state: np.uint64) -> np.uint64:
     """Step a xorshift generator, which unlike Numba's own is not shared between calls."""
     state ^= state << np.uint64(13)
@@ -164,12 +164,12 @@ def _next_state(state: np.uint64) -> np.uint64:
     return state ^ (state << np.uint64(17))
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _uniform(state: np.uint64) -> float:
     return float(state >> np.uint64(11)) * 2.0**-53
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _root(parent: np.ndarray, piece: int) -> int:
     while parent[piece] != piece:
         parent[piece] = parent[parent[piece]]
@@ -177,7 +177,7 @@ def _root(parent: np.ndarray, piece: int) -> int:
     return piece
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _shortfall(
     rules: Rules, totals: np.ndarray, zone: int, areas: float, households: float
 ) -> float:
@@ -188,7 +188,7 @@ def _shortfall(
     return rules.shortfall_cost * (lacking + (lacking > 1e-9))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _shift(
     profiles: np.ndarray,
     amounts: np.ndarray,
@@ -206,7 +206,7 @@ def _shift(
         means[zone, column] += share * (profiles[node, column] - means[zone, column])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _number_pieces(
     starts: np.ndarray,
     neighbours: np.ndarray,
@@ -234,7 +234,7 @@ def _number_pieces(
     return count
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _would_split(
     starts: np.ndarray,
     neighbours: np.ndarray,

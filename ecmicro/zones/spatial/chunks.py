@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from ecmicro.kernels import kernel
 
 # Columns of `ChunkMap.amounts`.
 WEIGHT, AREAS, HOUSEHOLDS = 0, 1, 2
@@ -30,7 +31,7 @@ class ChunkMap(NamedTuple):
     amounts: np.ndarray
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def squared_distance(first: np.ndarray, i: int, second: np.ndarray, j: int) -> float:
     """Return the squared distance between row ``i`` of one array and row ``j`` of another."""
     total = 0.0
@@ -39,7 +40,7 @@ def squared_distance(first: np.ndarray, i: int, second: np.ndarray, j: int) -> f
     return total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def merge_similar(
     chunks: ChunkMap, within: np.ndarray, order: np.ndarray, border_cost: float
 ) -> np.ndarray:
@@ -80,7 +81,7 @@ def contract(chunks: ChunkMap, group: np.ndarray) -> ChunkMap:
     return ChunkMap(*_contract(chunks, group, int(group.max()) + 1))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _contract(chunks: ChunkMap, group: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     starts, neighbours, borders, profiles, amounts = chunks
     new_profiles = np.zeros((count, profiles.shape[1]))
