@@ -1,14 +1,15 @@
 """Fitted models on disk: a zip of ``state.json`` and NumPy ``.npy`` arrays. Nothing is pickled.
 
-Loading builds only plain values, pandas objects, ecmicro's own records and estimators, and
-unfitted scikit-learn estimators from their public parameters. A fitted estimator of another
-library is kept through `ecmicro.learn.lasting.Lasting`, because its private attributes change from
-release to release.
+Loading builds only plain values, pandas objects, the classes in `ecmicro.io.stored_classes`, and
+a library's unfitted estimators from the parameters that were set. A library's fitted estimator is
+fitted again on loading, because its private attributes change from release to release.
 """
 
 import dataclasses
+import inspect
 import io
 import json
+import warnings
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -20,13 +21,15 @@ import numpy as np
 import pandas as pd
 
 from ecmicro import __version__
-from ecmicro.errors import InputError
+from ecmicro.errors import InputError, count_of
 from ecmicro.io.files import PathLike, require_modest_if_zip
 from ecmicro.io.output import replacing_file
+from ecmicro.io.state_format_1 import to_format_2
+from ecmicro.io.stored_classes import CACHED, MIGRATIONS, MODELS
 
 Kind = TypeVar("Kind")
 
-FORMAT, FORMAT_VERSION = "ecmicro fitted state", 1
+FORMAT, FORMAT_VERSION = "ecmicro fitted state", 2
 # Estimators here compute on arrays and nothing else; others can read files.
 ESTIMATOR_PACKAGES = (
     "xgboost.sklearn",
@@ -42,12 +45,16 @@ class NotPlain(InputError):
     """Something is neither plain data nor an object that can be rebuilt from it."""
 
 
+class RefitWarning(UserWarning):
+    """A saved model opened, but a library's regressor in it no longer predicts as it did."""
+
+
 def save_state(model: object, path: PathLike) -> None:
     """Write a fitted model. The same model gives the same bytes.
 
-    It may hold numbers, text, lists, tuples, dictionaries, arrays, pandas objects, and ecmicro's
-    dataclasses, named tuples and estimators. A class with ``to_state()`` and a class method
-    ``from_state(state)`` chooses what is kept.
+    It may hold numbers, text, lists, tuples, dictionaries, arrays, pandas objects, and the
+    dataclasses, named tuples and estimators in `ecmicro.io.stored_classes`. A class with
+    ``to_state()`` and a class method ``from_state(state)`` chooses what is kept.
     """
     arrays: list[np.ndarray] = []
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "ecmicro": __version__}
@@ -75,7 +82,8 @@ def load_state(path: PathLike, kind: type[Kind]) -> Kind:
                 raise InputError(
                     f"it was saved by ecmicro {content['ecmicro']}. Upgrade to read it."
                 )
-            model = _decode(content["state"], archive)
+            state, reader = content["state"], _Reader(archive)
+            model = reader.decode(to_format_2(state) if content["format_version"] == 1 else state)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError):
@@ -84,6 +92,15 @@ def load_state(path: PathLike, kind: type[Kind]) -> Kind:
         ) from None
     if not isinstance(model, kind):
         raise InputError(f"{path.name} holds a {type(model).__name__}, not a {kind.__name__}.")
+    if shifts := reader.refit_shifts:
+        warnings.warn(
+            f"{path.name}: the predictions of {count_of(len(shifts), 'regressor')} differ from "
+            f"those that were saved, by up to {max(shifts):.2g} standard deviations of the target. "
+            "Loading fits a library's regressor again, and the library has changed or the "
+            "regressor had no random_state.",
+            RefitWarning,
+            stacklevel=3,
+        )
     return model
 
 
@@ -100,7 +117,8 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if type(value).__module__.startswith("ecmicro."):
-        return tagged("object", _name_of(value), _attributes(value))
+        name = _stable_name(type(value))
+        return tagged("object", name, len(MIGRATIONS.get(name, ())), _attributes(value))
     if isinstance(value, list):
         return [encode(each, arrays) for each in value]
     if isinstance(value, tuple):
@@ -129,8 +147,8 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return None
     if _is_known_library(_name_of(value)) and hasattr(value, "get_params"):
         if not _is_fitted(value):
-            return tagged("estimator", _name_of(value), _parameters(value.get_params(deep=False)))
-        raise NotPlain(f"A fitted {type(value).__name__} is saved through learn.lasting.Lasting.")
+            return tagged("estimator", _name_of(value), _parameters_set(value))
+        raise NotPlain(f"A fitted {type(value).__name__} is saved with its training rows.")
     raise NotPlain(
         f"{_name_of(value)} cannot be saved: it is code, not data. Use a named regressor, or "
         "scikit-learn's own estimators with plain parameters."
@@ -159,54 +177,92 @@ def _attributes(value: Any) -> Any:
     raise NotPlain(f"{_name_of(value)} cannot be saved: it is neither a record nor an estimator.")
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
-    if isinstance(node, list):
-        return [_decode(each, archive) for each in node]
-    if not isinstance(node, dict):
-        return node
-    ((tag, parts),) = node.items()
-    if tag == "array":
-        return np.load(io.BytesIO(archive.read(f"arrays/{parts}.npy")), allow_pickle=False)
-    return BUILDERS[tag](*_decode(parts, archive))
+def _stable_name(kind: type) -> str:
+    home = f"{kind.__module__}.{kind.__qualname__}"
+    for name, registered in (MODELS | CACHED).items():
+        if registered == home:
+            return name
+    raise NotPlain(f"{home} cannot be saved: it has no name in ecmicro.io.stored_classes.")
 
 
-def _own_object(name: str, state: Any) -> Any:
-    kind = _class_named(name, name.startswith("ecmicro.") and "._" not in name)
-    if not kind.__module__.startswith("ecmicro."):
-        raise TypeError(name)
+def _parameters_set(estimator: Any) -> dict[str, Any]:
+    """Leave out the defaults, which another version of the library may not accept."""
+    # XGBoost declares its parameters in a base class.
+    defaults = {
+        name: repr(parameter.default)
+        for base in reversed(type(estimator).__mro__)
+        for name, parameter in inspect.signature(base.__init__).parameters.items()  # type: ignore[misc]
+    }
+    parameters = estimator.get_params(deep=False).items()
+    return _without_cache({n: value for n, value in parameters if repr(value) != defaults.get(n)})
+
+
+def _without_cache(parameters: dict[str, Any]) -> dict[str, Any]:
+    # A pipeline's cache is a folder of pickles.
+    return {name: value for name, value in parameters.items() if name != "memory"}
+
+
+@dataclasses.dataclass
+class _Reader:
+    """Builds the values of one file, and notes the ``refit_shift`` of any that has one."""
+
+    archive: zipfile.ZipFile
+    refit_shifts: list[float] = dataclasses.field(default_factory=list)
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.decode(each) for each in node]
+        if not isinstance(node, dict):
+            return node
+        ((tag, parts),) = node.items()
+        if tag == "array":
+            return np.load(io.BytesIO(self.archive.read(f"arrays/{parts}.npy")), allow_pickle=False)
+        value = BUILDERS[tag](*self.decode(parts))
+        if tag == "object" and getattr(value, "refit_shift", 0):
+            self.refit_shifts.append(value.refit_shift)
+        return value
+
+
+def _own_object(name: str, version: int, state: Any) -> Any:
+    homes, migrations = MODELS | CACHED, MIGRATIONS.get(name, [])
+    if name not in homes or version > len(migrations):
+        raise InputError(
+            f"it holds a kind of {name!r} that ecmicro {__version__} does not know. If a later "
+            "version saved it, upgrade to read it."
+        )
+    for migration in migrations[version:]:
+        state = migration(state)
+    kind = _class_at(homes[name])
     if hasattr(kind, "from_state"):
         return kind.from_state(state)
     if hasattr(kind, "get_params"):
         estimator = object.__new__(kind)
         vars(estimator).update(state)
         return estimator
-    if not (dataclasses.is_dataclass(kind) or hasattr(kind, "_asdict")):
-        raise TypeError(name)
     return kind(**state)
 
 
 def _estimator(name: str, parameters: dict[str, Any]) -> Any:
-    kind = _class_named(name, _is_known_library(name))
+    if not _is_known_library(name):
+        raise InputError(f"it names {name!r}, which is not a kind of model that ecmicro loads.")
+    kind = _class_at(name)
     if not hasattr(kind, "get_params") or not _is_known_library(f"{kind.__module__}."):
         raise TypeError(name)
-    return kind(**_parameters(parameters))
+    accepted = inspect.signature(kind).parameters
+    if not any(each.kind is each.VAR_KEYWORD for each in accepted.values()):
+        # If a parameter that the library has dropped mattered, the refit's shift shows it.
+        parameters = {key: value for key, value in parameters.items() if key in accepted}
+    return kind(**_without_cache(parameters))
 
 
-def _parameters(parameters: dict[str, Any]) -> dict[str, Any]:
-    # A pipeline's cache is a folder of pickles.
-    return {name: value for name, value in parameters.items() if name != "memory"}
-
-
-def _class_named(name: str, allowed: bool) -> Any:
-    if not allowed:
-        raise InputError(f"it names {name!r}, which is not a kind of model that ecmicro loads.")
-    module, _, attribute = name.rpartition(".")
+def _class_at(path: str) -> Any:
+    module, _, attribute = path.rpartition(".")
     try:
         kind = getattr(import_module(module), attribute)
     except (ImportError, AttributeError):
-        raise InputError(f"it needs {name}, which is not installed here.") from None
+        raise InputError(f"it needs {path}, which is not installed here.") from None
     if not isinstance(kind, type):
-        raise TypeError(name)
+        raise TypeError(path)
     return kind
 
 

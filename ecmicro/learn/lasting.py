@@ -13,21 +13,27 @@ from ecmicro.errors import InputError
 from ecmicro.io.state import NotPlain, encode
 
 # In standard deviations of the target: far above rounding, far below any model's error.
-MOST_DRIFT = 1e-3
+NEGLIGIBLE_SHIFT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Lasting:
     """A fitted estimator beside the rows that it was fitted to.
 
-    ecmicro's own estimators are saved as their arrays. Any other is saved as its public
-    parameters, these rows and its predictions for them. Loading fits it again, and refuses it if
-    the predictions have moved, so a new release of its library cannot change results in silence.
+    ecmicro's own estimators are saved as their arrays. Any other is saved as the parameters that
+    were set, these rows and its predictions for them, and is fitted again on loading.
+
+    Attributes
+    ----------
+    refit_shift
+        How far that refit moved its predictions at most, in standard deviations of the target;
+        0 if negligible. `load_state` warns of it.
     """
 
     estimator: Any
     features: Any
     target: Any
+    refit_shift: float = 0.0
 
     def predict(self, features: ArrayLike) -> np.ndarray:
         """Return the estimator's prediction for each row."""
@@ -45,13 +51,15 @@ class Lasting:
     def from_state(cls, state: dict[str, Any]) -> Self:
         if "estimator" in state:
             return cls(state["estimator"], None, None)
-        features, target = state["features"], state["target"]
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = cls(state["recipe"].fit(features, target), features, target)
-        drift = np.abs(model.predict(features) - state["fitted"]).max()
-        if not drift <= MOST_DRIFT * np.std(np.asarray(target)) + 1e-9:
+        recipe, features, target = state["recipe"], state["features"], state["target"]
+        try:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                estimator = recipe.fit(features, target)
+        except ValueError as error:
             raise InputError(
-                f"its predictions differ by up to {drift:.3g} from those that were saved: a "
-                "library has changed or the estimator had no random_state. Fit and save it again."
-            )
-        return model
+                f"the installed libraries cannot fit its regressor again: {error} Open it with "
+                "the versions that saved it, or fit it anew."
+            ) from None
+        moved = np.abs(np.ravel(estimator.predict(features)) - state["fitted"]).max()
+        shift = float(moved / (np.std(np.asarray(target)) or 1.0))
+        return cls(estimator, features, target, 0.0 if shift <= NEGLIGIBLE_SHIFT else shift)

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,12 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
-from ecmicro.io.state import load_state, save_state
+from ecmicro.io.state import RefitWarning, load_state, save_state
+from ecmicro.io.stored_classes import MIGRATIONS, MODELS, renamed
 from ecmicro.learn.lasting import Lasting
+from ecmicro.learn.mars import Hinge
 from ecmicro.learn.regressors import make_regressor
+from ecmicro.learn.splitters import Split
 
 ROWS = np.random.default_rng(0).normal(size=(60, 3))
 TARGET = ROWS[:, 0] + ROWS[:, 1] ** 2
@@ -70,10 +74,74 @@ def test_estimators_predict_new_rows_as_before(tmp_path, model):
     assert reloaded(fitted, tmp_path).predict(ROWS + 1) == pytest.approx(fitted.predict(ROWS + 1))
 
 
-def test_an_estimator_that_refits_differently_is_refused(tmp_path):
-    unseeded = Lasting(RandomForestRegressor(3).fit(ROWS, TARGET), ROWS, TARGET)
-    with pytest.raises(InputError, match="predictions differ"):
-        reloaded(unseeded, tmp_path)
+def saved_text(value, folder):
+    save_state(value, folder / "model.zip")
+    with zipfile.ZipFile(folder / "model.zip") as archive:
+        return archive.read("state.json").decode()
+
+
+def test_regressors_that_refit_differently_open_and_say_by_how_much(tmp_path):
+    forests = [RandomForestRegressor(3, random_state=1).fit(ROWS, TARGET) for _ in range(2)]
+    other = RandomForestRegressor(3, random_state=2).fit(ROWS, TARGET)
+    shift = np.abs(other.predict(ROWS) - forests[0].predict(ROWS)).max() / TARGET.std()
+    steady = Ridge().fit(ROWS, TARGET)
+    save_state([Lasting(each, ROWS, TARGET) for each in (*forests, steady)], tmp_path / "model.zip")
+    path = edited(tmp_path / "model.zip", lambda text: text.replace('state", 1]', 'state", 2]'))
+    with pytest.warns(RefitWarning, match=f"2 regressors .* up to {shift:.2g} standard") as said:
+        first, _, last = load_state(path, list)
+    assert len(said) == 1
+    assert (first.refit_shift, last.refit_shift) == (pytest.approx(shift), 0)
+    assert first.predict(ROWS) == pytest.approx(other.predict(ROWS))
+
+
+@pytest.mark.parametrize("name", ["histogram_boosting", "xgboost"])
+def test_only_the_parameters_that_were_set_are_kept(tmp_path, name):
+    if name == "xgboost":
+        pytest.importorskip("xgboost")
+    text = saved_text(make_regressor(name, seed=7, max_depth=2), tmp_path)
+    kept = dict(json.loads(text)["state"]["estimator"][1]["dict"])
+    own = {"n_jobs": 1} if name == "xgboost" else {"early_stopping": False}
+    assert kept == {"random_state": 7, "max_depth": 2} | own
+
+
+def test_a_parameter_that_the_library_dropped_is_left_out_and_a_refused_value_is_named(tmp_path):
+    save_state(Lasting(Ridge(2, tol=0.01).fit(ROWS, TARGET), ROWS, TARGET), tmp_path / "model.zip")
+    path = edited(tmp_path / "model.zip", lambda text: text.replace('"tol"', '"retired"'))
+    assert load_state(path, Lasting).estimator.get_params() == Ridge(2).get_params()
+    edited(path, lambda text: text.replace('"retired"', '"solver"'))
+    with pytest.raises(InputError, match=r"cannot fit its regressor again.*solver"):
+        load_state(path, Lasting)
+
+
+class Moved(NamedTuple):
+    column: int
+    position: float
+    direction: int
+
+
+def test_a_class_may_move_and_its_fields_be_renamed(tmp_path, monkeypatch):
+    assert "ecmicro." not in saved_text(Hinge(1, 2.5, -1), tmp_path)
+    monkeypatch.setitem(MODELS, "MarsHinge", f"{__name__}.Moved")
+    steps = [renamed(knot="at"), renamed(at="position", side="direction")]
+    monkeypatch.setitem(MIGRATIONS, "MarsHinge", steps)
+    assert load_state(tmp_path / "model.zip", Moved) == Moved(1, 2.5, -1)
+
+
+def test_an_object_takes_only_later_migrations_and_a_later_one_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setitem(MIGRATIONS, "MarsHinge", [lambda fields: fields | {"knot": 0.0}])
+        assert reloaded(Hinge(1, 2.5, -1), tmp_path).knot == 2.5
+    with pytest.raises(InputError, match="upgrade"):
+        load_state(tmp_path / "model.zip", Hinge)
+
+
+def test_a_class_without_a_stable_name_is_neither_saved_nor_loaded(tmp_path):
+    with pytest.raises(InputError, match="stored_classes"):
+        save_state(Split(ROWS, ROWS), tmp_path / "model.zip")
+    save_state(Hinge(1, 2.5, -1), tmp_path / "model.zip")
+    path = edited(tmp_path / "model.zip", lambda t: t.replace("MarsHinge", MODELS["MarsHinge"]))
+    with pytest.raises(InputError, match="does not know"):
+        load_state(path, object)
 
 
 def test_code_is_not_saved_and_the_earlier_file_stays(tmp_path):
