@@ -104,17 +104,18 @@ def show_points(points: Iterable[str]) -> None:
         print(textwrap.fill(printable, width, initial_indent="- ", subsequent_indent="  "))
 
 
-def show_findings(findings: Iterable[Finding]) -> None:
-    """Print each finding with its count and an example."""
-    show_points(
-        f"{f.message} {f.action} ({f.count:,}{f', such as {f.examples[0]}' if f.examples else ''})"
-        for f in findings
-    )
+def show_findings(findings: Iterable[Finding], conclusions: Iterable[str] = ()) -> None:
+    """Print the major findings, then any conclusions, then the minor findings."""
+    findings = list(findings)
+    show_points(f"READ FIRST: {each}" for each in findings if each.severity == "major")
+    show_points([*conclusions, *(str(each) for each in findings if each.severity != "major")])
 
 
 def show_results(results: StudyResults) -> None:
-    """Print a study's conclusions, and where to read on."""
-    show_points(results.conclusions)
+    """Print a study's major findings and its conclusions, and where to read on."""
+    from ecmicro.findings import major
+
+    show_findings(major(results.findings), results.conclusions)
     if results.reused:
         print(f"\nUnchanged, and kept from the last run: {count_of(len(results.reused), 'stage')}.")
     print(f"\nReport: {results.folder / 'report.html'}\nMap:    {results.folder / 'map.html'}")

@@ -27,18 +27,16 @@ def write_results(
     """Write the tables, the findings, and a report that bears its first section's title."""
     from ecmicro.findings import findings_table
     from ecmicro.io.output import write_csv
-    from ecmicro.report.content import Section
     from ecmicro.report.page import write_report
-    from ecmicro.report.sections.data import findings_listing
+    from ecmicro.report.sections.data import findings_section
 
     for name, table in {**tables, "findings.csv": findings_table(findings)}.items():
         write_csv(table, folder / name)
-    data = [Section("The data", blocks=[findings_listing(findings)])] if findings else []
+    data = [findings_section(findings)] if findings else []
     write_report(folder / "report.html", sections[0].title, subtitle, [*sections, *data])
 
 
 def show_results(out: Path, sections: Sequence[Section], findings: Sequence[Finding]) -> None:
     """Print the conclusions and the findings, and where to read on."""
-    common.show_points(sentence for section in sections for sentence in section.conclusions)
-    common.show_findings(findings)
+    common.show_findings(findings, [line for section in sections for line in section.conclusions])
     print(f"\nReport: {out / 'report.html'}")

@@ -48,11 +48,14 @@ class Section:
         Sentences for the top of the report.
     blocks
         Paragraphs, pictures and tables, in order.
+    cautions
+        Major findings, which stand above all conclusions.
     """
 
     title: str
     conclusions: Sequence[str] = ()
     blocks: Sequence[Block] = field(default_factory=list)
+    cautions: Sequence[str] = ()
 
 
 def listing(

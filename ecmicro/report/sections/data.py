@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from ecmicro.errors import count_of
-from ecmicro.findings import Finding, findings_table
+from ecmicro.findings import Finding, by_severity, findings_table, major
 from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.report.content import Block, Listing, Picture, Section, listing
 
@@ -29,13 +29,20 @@ def data_section(panel: Panel, findings: Sequence[Finding]) -> Section:
     ]
     if panel.ledger is not None:
         blocks.append(ledger_listing(panel.ledger, panel.unit))
-    return Section("The data", [conclusion], blocks)
+    return Section("The data", [conclusion], blocks, [*map(str, major(findings))])
+
+
+def findings_section(findings: Sequence[Finding]) -> Section:
+    """Show the findings of an analysis that has no panel."""
+    return Section("The data", (), [findings_listing(findings)], [*map(str, major(findings))])
 
 
 def findings_listing(findings: Sequence[Finding]) -> Listing:
     """Tabulate findings, each with its first examples."""
-    table = findings_table(findings).assign(examples=["; ".join(f.examples[:2]) for f in findings])
+    examples = ["; ".join(finding.examples[:2]) for finding in by_severity(findings)]
+    table = findings_table(findings).assign(examples=examples)
     columns = {
+        "severity": ("Severity", str.capitalize),
         "message": ("What was noticed", "{}"),
         "count": ("Count", "{:,}"),
         "action": ("What was done", "{}"),
