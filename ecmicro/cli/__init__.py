@@ -1,5 +1,6 @@
 """The ecmicro command. Commands import their work only when they run, so that help is instant."""
 
+import logging
 import sys
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from ecmicro.cli import (
     study,
     zones,
 )
+from ecmicro.cli.checking import CheckedCommand
 from ecmicro.errors import InputError
 
 MANY_FILES = ("--predictors", "--scenarios")
@@ -29,18 +31,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(study.sample)
-app.command()(study.init)
-app.command()(study.run)
-app.command()(panel.panel)
-app.command()(zones.zones)
-app.command()(krige.krige)
-app.command()(forecast.forecast)
-app.command()(impact.impact)
-app.command()(daily.daily)
-app.command()(downscale.downscale)
-app.command()(project.project)
-app.command()(rates.rates)
+command = app.command(cls=CheckedCommand)
+command(study.sample)
+command(study.init)
+command(study.run)
+command(panel.panel)
+command(zones.zones)
+command(krige.krige)
+command(forecast.forecast)
+command(impact.impact)
+command(daily.daily)
+command(downscale.downscale)
+command(project.project)
+command(rates.rates)
 
 
 def _show_version(wanted: bool) -> None:
@@ -83,6 +86,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input ends it with one message and exit status 2."""
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
+    # Notices, such as of an edited file, reach the terminal however logging is set up.
+    logging.getLogger("ecmicro").addHandler(logging.lastResort or logging.NullHandler())
     try:
         app(_repeated(sys.argv[1:] if arguments is None else arguments), prog_name="ecmicro")
     except InputError as error:

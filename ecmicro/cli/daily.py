@@ -7,6 +7,7 @@ import typer
 
 from ecmicro.cli import common, history, results
 from ecmicro.cli.common import option
+from ecmicro.errors import InputError
 
 
 def daily(
@@ -129,6 +130,7 @@ def daily(
         inputs = expand_paths([*files, *(weather or ()), *(scenarios or ())])
         inputs += filter(None, [*beside.values(), paths])
         record = {
+            "command": "daily",
             "seed": seed,
             "settings": {"target": target, "periods": periods, **reading, **method},
         }
@@ -139,18 +141,17 @@ def daily(
             result.models.save(fresh / MODEL_FILE)
             step("Explaining the models")
             sections, findings = daily_sections(result), list(result.findings)
-            if scenarios or periods or paths:
+            if scenarios:
                 from ecmicro.projection.daily import project_daily
                 from ecmicro.projection.paths import read_paths
-                from ecmicro.projection.scenarios import read_scenarios
                 from ecmicro.report.sections.projection import daily_projection_section
 
                 step("Projecting")
                 future = project_daily(
                     result.models,
-                    read_scenarios(scenarios or (), by=by),
+                    _read_scenarios(scenarios, temperature_unit, by=by, decimal=decimal),
                     periods or (),
-                    paths=read_paths(paths, by=by) if paths else None,
+                    paths=read_paths(paths, by=by, decimal=decimal) if paths else None,
                 )
                 future.write(fresh)
                 sections.append(daily_projection_section(future))
@@ -158,3 +159,15 @@ def daily(
             subtitle = repr(data).partition("\n")[0]
             results.write_results(fresh, result.tables(), sections, subtitle, findings)
     results.show_results(out, sections, findings)
+
+
+def _read_scenarios(files: list[str], temperature_unit: str | None, **options: Any) -> Any:
+    """Give the demand file's unit only to runs that have none: it would overrule their own."""
+    from ecmicro.projection.scenarios import read_scenarios
+
+    try:
+        return read_scenarios(files, **options)
+    except InputError as error:
+        if not (temperature_unit and "names no unit" in str(error)):
+            raise
+    return read_scenarios(files, temperature_unit=temperature_unit, **options)

@@ -7,7 +7,6 @@ import typer
 
 from ecmicro.cli import common, history, results
 from ecmicro.cli.common import option
-from ecmicro.errors import InputError
 
 
 def downscale(
@@ -85,8 +84,6 @@ def downscale(
       ecmicro downscale stations.csv --target tmean_c --predictors ncep_*.nc \\
           --scenarios cnrm_*.nc --out downscaled
     """
-    if compare and not predictors:
-        raise InputError("Comparing regressors needs --predictors.")
     with common.progress("Reading the files") as step:
         from ecmicro.downscaling import CONTEST_FILES, FILES, analysis
         from ecmicro.downscaling.contest import compare_regressors
@@ -97,6 +94,7 @@ def downscale(
         from ecmicro.parallel import cluster
         from ecmicro.projection.periods import parse_period
         from ecmicro.report.sections.downscaling import downscaling_section
+        from ecmicro.study.conditions import require_daily_for_lags
 
         given: dict[str, Any] = {
             "regressor": regressor,
@@ -114,13 +112,15 @@ def downscale(
             "period": period and parse_period(period),
         }
         options = {name: value for name, value in given.items() if value is not None}
-        record = {"seed": seed, "settings": {"target": target, "unit": unit, **options}}
+        settings = {"target": target, "unit": unit, **options}
+        record = {"command": "downscale", "seed": seed, "settings": settings}
         inputs = expand_paths([stations, *(predictors or ()), *(scenarios or ())])
         names = (*results.SUMMARY_FILES, *FILES, *CONTEST_FILES)
         with cluster(scheduler), replacing_results(out, names, inputs, record) as fresh:
             observed = read_stations(stations, target, unit=unit, sheet=sheet, decimal=decimal)
             fields = read_predictors(predictors, observed, indices or ()) if predictors else {}
             runs = read_model_runs(scenarios, observed, indices or ()) if scenarios else {}
+            require_daily_for_lags(lags, observed, fields)
             result = analysis.downscale(observed, fields, runs, seed=seed, progress=step, **options)
             contest = compare_regressors(observed, fields, seed=seed) if compare else None
             step("Writing the results")

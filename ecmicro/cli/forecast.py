@@ -11,7 +11,6 @@ import typer
 from ecmicro.cli import common
 from ecmicro.cli.common import option
 from ecmicro.cli.usage import Reading, reads_usage
-from ecmicro.errors import InputError
 
 if TYPE_CHECKING:
     from ecmicro.demand.forecast import Forecast
@@ -26,7 +25,7 @@ def forecast(
         list[str],
         option("--weather", "FILE", "Weather by station, grid, area or zone. Repeatable."),
     ],
-    out: Annotated[Path, option("--out", "CSV", "The forecast by zone.")],
+    out: Annotated[Path, option("--out", "FILE", "The forecast by zone: .csv, .xlsx, ...")],
     areas: Annotated[
         Path | None, option("--areas", "FILE", "The areas, for weather at stations or on a grid.")
     ] = None,
@@ -41,13 +40,13 @@ def forecast(
         int, option("--normal-years", "N", "The years that make normal weather; 20 by default.")
     ] = 20,
     by_area: Annotated[
-        Path | None, option("--by-area", "CSV", "Also write the forecast of each area.")
+        Path | None, option("--by-area", "FILE", "Also write the forecast of each area.")
     ] = None,
     normalised: Annotated[
-        Path | None, option("--normalised", "CSV", "Also write the history in normal weather.")
+        Path | None, option("--normalised", "FILE", "Also write the history in normal weather.")
     ] = None,
     response: Annotated[
-        Path | None, option("--response", "CSV", "Also write balance points, slopes and lags.")
+        Path | None, option("--response", "FILE", "Also write balance points, slopes and lags.")
     ] = None,
     report: Annotated[
         Path | None, option("--report", "HTML", "Also write a report, with a backtest.")
@@ -82,24 +81,27 @@ def forecast(
       ecmicro forecast usage.csv --areas areas.gpkg --zone-table zones.csv \\
           --weather weather.csv --months 12 --out forecast.csv --report forecast.html
     """
-    if normal_weather and scenario:
-        raise InputError("Choose one of --normal-weather and --scenario.")
-    wanted = {"zones": out, "areas": by_area, "normalised": normalised, "response": response}
-    outputs = {name: path for name, path in (wanted | {"report": report}).items() if path}
-    if len({path.resolve() for path in outputs.values()}) < len(outputs):
-        raise InputError("Two outputs have the same name. Give each its own file.")
     with common.progress("Reading the files") as step, ExitStack() as stack:
         from ecmicro.demand.forecast import forecast_demand
         from ecmicro.demand.weather_history import zone_history
         from ecmicro.io.files import expand_paths
-        from ecmicro.io.output import replacing_file
+        from ecmicro.io.formats import PAGE_FORMATS, TABLE_FORMATS
+        from ecmicro.io.output import Output, replacing_files
         from ecmicro.io.pairs import read_zone_table
         from ecmicro.io.weather import read_weather
 
         usage_paths, weather_paths = expand_paths(files), expand_paths(weather)
         scenario_paths = expand_paths(scenario) if scenario else []
-        inputs = [*usage_paths, *weather_paths, *scenario_paths, zone_table, areas or zone_table]
-        fresh = {n: stack.enter_context(replacing_file(p, inputs)) for n, p in outputs.items()}
+        inputs: list[Any] = [*usage_paths, *weather_paths, *scenario_paths, zone_table]
+        inputs += filter(None, (areas, reading.degree_days))
+        outputs = {
+            "--out": Output(out, TABLE_FORMATS),
+            "--by-area": Output(by_area, TABLE_FORMATS),
+            "--normalised": Output(normalised, TABLE_FORMATS),
+            "--response": Output(response, TABLE_FORMATS),
+            "--report": Output(report, PAGE_FORMATS),
+        }
+        fresh = stack.enter_context(replacing_files(outputs, inputs))
         places = reading.areas(areas)
         panel = reading.panel(usage_paths, places, step)
         of_weather: dict[str, Any] = {
@@ -126,17 +128,17 @@ def forecast(
 
 def _write(result: Forecast, findings: list[Finding], paths: dict[str, Path]) -> list[str]:
     """Write each output that was asked for, and return the report's conclusions."""
-    from ecmicro.io.output import write_csv
+    from ecmicro.io.formats import write_table
 
     tables = {
-        "zones": lambda: result.table,
-        "areas": result.by_area,
-        "normalised": result.normalised,
-        "response": result.response.to_frame,
+        "--out": lambda: result.table,
+        "--by-area": result.by_area,
+        "--normalised": result.normalised,
+        "--response": result.response.to_frame,
     }
     for name in tables.keys() & paths.keys():
-        write_csv(tables[name](), paths[name])
-    if "report" not in paths:
+        write_table(tables[name](), paths[name])
+    if "--report" not in paths:
         return []
     from ecmicro.demand.fittable import TooShort
     from ecmicro.report.page import write_report
@@ -148,5 +150,5 @@ def _write(result: Forecast, findings: list[Finding], paths: dict[str, Path]) ->
         backtest = result.backtest()
     sections = forecast_sections(result, backtest)
     data = data_section(result.history.panel, findings)
-    write_report(paths["report"], "Demand forecast", repr(result), [*sections, data])
+    write_report(paths["--report"], "Demand forecast", repr(result), [*sections, data])
     return [sentence for section in sections for sentence in section.conclusions]

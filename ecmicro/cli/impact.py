@@ -69,7 +69,8 @@ def impact(
             "draws": draws,
             "cold_months": cold_months,
         }
-        record = {"seed": seed, "settings": {"target": target, **reading, **method}}
+        settings = {"target": target, **reading, **method}
+        record = {"command": "impact", "seed": seed, "settings": settings}
         with (
             cluster(scheduler),
             replacing_results(out, (*results.SUMMARY_FILES, *FILES), [file], record) as fresh,

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
     from ecmicro.io.points import Points
 
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-
 
 def krige(
     points: Annotated[
@@ -29,7 +27,15 @@ def krige(
     ],
     value: Annotated[str, option("--value", "COL", "The column to predict.")],
     at: Annotated[Path, option("--at", "TARGETS", "Where to predict, laid out like POINTS.")],
-    out: Annotated[Path, option("--out", "CSV", "The targets with mean, sd, lower and upper.")],
+    out: Annotated[
+        Path,
+        option(
+            "--out",
+            "FILE",
+            "The targets with mean, sd, lower and upper: a table, .gpkg, .geojson or, of a grid, "
+            ".tif.",
+        ),
+    ],
     drift: Annotated[
         str, option("--drift", "TREND", "constant (the default), linear or quadratic in x and y.")
     ] = "constant",
@@ -71,19 +77,19 @@ def krige(
     Example:
       ecmicro krige zips.csv --value hec --log --at sites.csv --out predicted.csv
     """
-    if plot and (plot.suffix.lower() not in _PLOT_SUFFIXES or plot == out):
-        raise InputError(
-            f"--plot needs a file of its own that ends in {', '.join(_PLOT_SUFFIXES)}."
-        )
-    with common.progress("Reading the points") as step, ExitStack() as outputs:
+    with common.progress("Reading the points") as step, ExitStack() as stack:
         from ecmicro.findings import finding_if_any
         from ecmicro.geostat.kriging import fit_kriging
         from ecmicro.geostat.lognormal import from_log10
-        from ecmicro.io.output import replacing_file, write_csv
-        from ecmicro.io.points import read_points
+        from ecmicro.io.formats import IMAGE_FORMATS
+        from ecmicro.io.output import Output, replacing_files
+        from ecmicro.io.point_output import FORMATS, is_in_crs, target_writer
+        from ecmicro.io.points import SHAPE_SUFFIXES, read_points
 
-        table_file = outputs.enter_context(replacing_file(out, [points, at]))
-        plot_file = plot and outputs.enter_context(replacing_file(plot, [points, at]))
+        if {points.suffix.lower(), at.suffix.lower()} <= set(SHAPE_SUFFIXES) and columns:
+            raise InputError("--column has no effect on files of shapes. Leave it out.")
+        outputs = {"--out": Output(out, FORMATS), "--plot": Output(plot, IMAGE_FORMATS)}
+        fresh = stack.enter_context(replacing_files(outputs, [points, at]))
         names, roles = covariates or (), common.roles(columns)
         known = read_points(
             points, value, covariates=names, crs=crs, columns=roles, decimal=decimal
@@ -93,6 +99,12 @@ def krige(
         )
         if blocks and not targets.has_polygons:
             raise InputError(f"{targets.source}: --blocks needs polygons, as in a GeoPackage.")
+        if crs and not (is_in_crs(known, crs) or is_in_crs(targets, crs)):
+            raise InputError(
+                f"--crs has no effect, since neither file's coordinates are in {crs}: they are "
+                "degrees, or name another system. Leave it out."
+            )
+        write = target_writer(targets, fresh["--out"], crs)
 
         step("Fitting the covariance")
         values = _log10(known) if log else known.values
@@ -106,9 +118,9 @@ def krige(
         if log:
             predicted = from_log10(predicted)
         step("Writing")
-        write_csv(_beside(targets.rows, predicted), table_file)
-        if plot_file:
-            model.plot().savefig(plot_file, dpi=150)
+        write(predicted)
+        if plot:
+            model.plot().savefig(fresh["--plot"], dpi=150)
 
     print(f"{model}\nWrote {count_of(len(predicted), 'target')} to {out}.")
     unpredicted = finding_if_any(
@@ -129,13 +141,3 @@ def _log10(known: Points) -> pd.Series:
             "cells if zero stands for missing, or leave out --log."
         )
     return np.log10(known.values)
-
-
-def _beside(rows: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
-    """Join predictions to the targets, whose own columns of those names get a prefix."""
-    names = {}
-    for name in rows.columns.intersection(predicted.columns):
-        names[name] = f"input_{name}"
-        while names[name] in rows:
-            names[name] = f"input_{names[name]}"
-    return rows.rename(columns=names).join(predicted)

@@ -13,7 +13,7 @@ from ecmicro.errors import InputError
 @reads_usage
 def panel(
     files: common.UsageFiles,
-    out: Annotated[Path, option("--out", "CSV", "The file to write.")],
+    out: Annotated[Path, option("--out", "FILE", "The table to write: .csv, .parquet, .xlsx, ...")],
     areas: Annotated[
         Path | None,
         option(
@@ -21,7 +21,8 @@ def panel(
         ),
     ] = None,
     ledger: Annotated[
-        Path | None, option("--ledger", "CSV", "For bills, also write where all their energy went.")
+        Path | None,
+        option("--ledger", "FILE", "For bills, also write where all their energy went."),
     ] = None,
     *,
     reading: Reading,
@@ -32,23 +33,22 @@ def panel(
     Example:
       ecmicro panel PGE_*.zip --out panel.csv
     """
-    if ledger and ledger.resolve() == out.resolve():
-        raise InputError("The panel and the ledger have the same name. Give each its own file.")
-    with common.progress("Reading the files") as step, ExitStack() as outputs:
+    with common.progress("Reading the files") as step, ExitStack() as stack:
         from ecmicro.io.files import expand_paths
-        from ecmicro.io.output import replacing_file, write_csv
+        from ecmicro.io.formats import TABLE_FORMATS, write_table
+        from ecmicro.io.output import Output, replacing_files
 
         paths = expand_paths(files)
         inputs: list[Any] = [*paths, *filter(None, (areas, reading.degree_days))]
-        fresh = [
-            outputs.enter_context(replacing_file(path, inputs)) for path in (out, ledger) if path
-        ]
+        outputs = {"--out": Output(out, TABLE_FORMATS), "--ledger": Output(ledger, TABLE_FORMATS)}
+        fresh = stack.enter_context(replacing_files(outputs, inputs))
         result = reading.panel(paths, reading.areas(areas), step)
         if ledger and result.ledger is None:
             raise InputError("Only account-level bills have a ledger. Leave out --ledger.")
         step("Writing the panel")
-        for path, table in zip(fresh, (result.to_frame(), result.ledger), strict=False):
-            write_csv(table, path)
+        write_table(result.to_frame(), fresh["--out"])
+        if ledger:
+            write_table(result.ledger, fresh["--ledger"])
     print(result)
     common.show_findings(result.findings)
     if result.ledger is not None:

@@ -80,7 +80,8 @@ def project(
             "adapt": "auto" if adapt == ["auto"] else common.roles(adapt),
             "income_elasticity": income_elasticity,
         }
-        record = {"seed": seed, "settings": {"target": target, **shared, **reading, **wanted}}
+        settings = {"target": target, **shared, **reading, **wanted}
+        record = {"command": "project", "seed": seed, "settings": settings}
         inputs = [file, *expand_paths(scenarios), *filter(None, (paths, response))]
         with replacing_results(out, (*results.SUMMARY_FILES, *FILES), inputs, record) as fresh:
             past = read_history(file, target, **shared, **reading)

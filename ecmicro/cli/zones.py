@@ -49,7 +49,8 @@ def zones(
         float | None, option("--min-households", "N", "The fewest households in a zone.")
     ] = None,
     compactness: Annotated[
-        float | None, option("--compactness", "C", "The cost of boundaries; 1 by default.")
+        float | None,
+        option("--compactness", "C", "For spatial: the cost of boundaries; 1 by default."),
     ] = None,
     weighted: Annotated[
         bool, typer.Option("--weighted", help="Count each area by its households.")
@@ -132,5 +133,6 @@ def zones(
             "climate": {"stations": stations, "columns": climate_columns or []},
             "models": {"covariates": covariates or None},
         }
-        results = run_stages(validate_study(content, "options"), Path(), out, ZONING_STAGES, step)
+        study = validate_study(content, "options")
+        results = run_stages(study, Path(), out, ZONING_STAGES, step, command="zones")
     common.show_results(results)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from ecmicro.io.files import PathLike
-from ecmicro.io.output import replacing_results, write_csv, write_geopackage
+from ecmicro.io.formats import write_csv, write_geopackage
+from ecmicro.io.output import replacing_results
 from ecmicro.sample import large_scale
 from ecmicro.sample.bills import simulate_bills
 from ecmicro.sample.daily import simulate_days
@@ -101,9 +102,9 @@ Every figure in this folder is simulated. The city is invented and is drawn in t
 
 def write_sample(folder: PathLike, size: int = 600, seed: int = 0) -> Path:
     """Write a simulated study of ``size`` areas, and return the path of its study file."""
-    record = {"simulated": True, "size": size, "seed": seed}
+    record = {"command": "sample", "simulated": True, "size": size, "seed": seed}
     with replacing_results(
-        folder, FILES, (), record, manifest="sample.json", keep_edits=True
+        folder, FILES, (), record, manifest="sample.json", refuse_edits=True
     ) as fresh:
         city = simulate_city(size, seed=seed)
         write_csv(city.usage, fresh / "usage.csv")

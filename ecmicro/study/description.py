@@ -1,12 +1,14 @@
 """The study file: which inputs, and which options."""
 
 import difflib
+from functools import partial
 from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field, ValidationError
 
 from ecmicro.errors import InputError
 from ecmicro.io.files import PathLike, read_toml
+from ecmicro.study.conditions import RULES, STUDY_RULES, given_in, require_applicable
 from ecmicro.study.parts.base import Names, Part
 from ecmicro.study.parts.daily import Daily
 from ecmicro.study.parts.downscaling import Downscaling
@@ -49,6 +51,22 @@ class Study(Part):
 def load_study(path: PathLike) -> Study:
     """Read and validate a study file."""
     return validate_study(*read_toml(path, FORMAT))
+
+
+def require_keys_used(study: Study) -> None:
+    """Refuse a key that nothing would read, unless the study skips its stage on purpose."""
+    content = study.model_dump(exclude_unset=True)
+    given = {table: given_in(content.get(table, {})) for table in STUDY_RULES}
+    anywhere = [f"{table}.{key}" for table, keys in given.items() for key in keys]
+    for table, rules in STUDY_RULES.items():
+        if table not in study.skip:
+            spell = partial(_spelled, table)
+            require_applicable([*rules, *RULES.get(table, ())], given[table] + anywhere, spell)
+
+
+def _spelled(table: str, name: str) -> str:
+    other, _, key = name.rpartition(".")
+    return f"`{'test = false' if key == 'no_test' else key}` under [{other or table}]"
 
 
 def validate_study(content: dict[str, Any], source: str) -> Study:

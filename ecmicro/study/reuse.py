@@ -12,7 +12,7 @@ import ecmicro
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.io.files import expand_paths
-from ecmicro.io.output import sha256
+from ecmicro.io.staging import sha256
 from ecmicro.io.state import load_state, save_state
 from ecmicro.plots.layers import ImageLayer
 from ecmicro.report.content import Section

@@ -9,11 +9,12 @@ from typing import Any
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, findings_table, merge_findings
 from ecmicro.io.files import PathLike
-from ecmicro.io.output import replacing_results, sha256
+from ecmicro.io.output import replacing_results
+from ecmicro.io.staging import sha256
 from ecmicro.plots.webmap import zone_map
 from ecmicro.report.page import drawn, write_report
 from ecmicro.report.sections.data import data_section, skipped_section
-from ecmicro.study.description import Study, load_study
+from ecmicro.study.description import Study, load_study, require_keys_used
 from ecmicro.study.reuse import FILE, Trace, key_of, load_traces, save_traces
 from ecmicro.study.stages import (
     daily,
@@ -75,7 +76,8 @@ def run_study(
 ) -> StudyResults:
     """Run every stage whose inputs the study file gives, and write the results into ``out``.
 
-    Earlier results there are replaced only once all has gone well, and other files are not touched.
+    Earlier results there are replaced only once all has gone well. One that was edited is kept
+    beside the new one, and other files are not touched.
 
     Parameters
     ----------
@@ -97,14 +99,20 @@ def run_stages(
     progress: Callable[[str], None] | None = None,
     inputs: Sequence[Path] = (),
     reuse: bool = False,
+    command: str = "run",
 ) -> StudyResults:
     """Run these stages of a study whose paths are relative to ``root``."""
     optional = [stage.name for stage in stages if not stage.required]
     if unknown := [name for name in study.skip if name not in optional]:
         raise InputError(f"{unknown[0]!r} is not a stage to skip. Those are {', '.join(optional)}.")
+    require_keys_used(study)
     announce = progress or (lambda title: None)
     names = [*SUMMARY_FILES, *(name for stage in stages for name in stage.files)]
-    record = {"seed": study.seed, "settings": study.model_dump(exclude_none=True)}
+    record = {
+        "command": command,
+        "seed": study.seed,
+        "settings": study.model_dump(exclude_none=True),
+    }
     read, traces, reused = list(inputs), dict[str, Trace](), []
     results: dict[str, Any] = {}
     kept: dict[str, Any] = {}

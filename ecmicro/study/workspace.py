@@ -12,7 +12,7 @@ import pandas as pd
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding
 from ecmicro.io.files import expand_paths
-from ecmicro.io.output import write_csv
+from ecmicro.io.formats import write_csv
 from ecmicro.study.description import Study
 
 if TYPE_CHECKING:

@@ -45,11 +45,11 @@ def find_zones(
     max_pieces: int | None = None,
     min_areas: int | None = None,
     min_households: float | None = None,
-    compactness: float = 1.0,
+    compactness: float | None = None,
     weighted: bool = False,
     normalise: Normalisation | None = None,
     variables: Sequence[str] = (),
-    variable_share: float = 0.25,
+    variable_share: float | None = None,
     neighbours: Graph | pd.DataFrame | None = None,
     seed: int = 0,
 ) -> Zoning:
@@ -67,14 +67,16 @@ def find_zones(
     min_areas, min_households
         Floors for every zone. By default a tenth of an even share of the areas, and at least two.
     compactness
-        Scales the cost of boundaries: 0 ignores them, and above 1 gives rounder zones.
+        For ``spatial``, the cost of boundaries: 1 by default, 0 to ignore them, and more for
+        rounder zones.
     weighted
         Count each area by its households.
     normalise
         For k-means: scale each log series to sum to 1 (``sum``, the default, which depends on the
         unit), centre it (``mean``), or use its robust seasonal ``profile``.
     variables, variable_share
-        Columns of ``areas``, such as elevation, that join the clustering, and their share in it.
+        Columns of ``areas``, such as elevation, that join the clustering, and their share in it,
+        0.25 by default.
     neighbours
         A libpysal graph, or a table of pairs of ids, in place of the areas that touch.
     """
@@ -86,13 +88,19 @@ def find_zones(
         max_pieces,
         min_areas,
         min_households,
-        compactness,
+        Settings.compactness if compactness is None else compactness,
         weighted,
         normalise,
         tuple(variables),
-        variable_share,
+        Settings.variable_share if variable_share is None else variable_share,
         seed,
     )
+    if compactness is not None and method != "spatial":
+        raise InputError(
+            f"The method {method} cannot keep to compactness. Leave that out, or use spatial."
+        )
+    if variable_share is not None and not variables:
+        raise InputError("variable_share has no effect without variables. Name some, or omit it.")
     territory = match_territory(panel, areas, neighbours)
     if len(territory.seasons.months) < FEWEST_MONTHS:
         raise InputError(

@@ -1,6 +1,7 @@
 """Large-scale weather and climate models, brought down to stations."""
 
 from ecmicro.downscaling import CONTEST_FILES, FILES
+from ecmicro.study.conditions import require_daily_for_lags
 from ecmicro.study.workspace import Skipped, Stage, Workspace
 
 PREFIX = "downscaling_"
@@ -23,13 +24,14 @@ def _downscale(work: Workspace) -> object:
     around = stations, wanted.indices
     fields = read_predictors(work.files(wanted.predictors), *around) if wanted.predictors else {}
     runs = read_model_runs(work.files(wanted.scenarios), *around) if wanted.scenarios else {}
+    require_daily_for_lags(wanted.lags, stations, fields)
     options = wanted.options("stations", "predictors", "scenarios", "period", "compare", *READING)
     period = parse_period(wanted.period) if wanted.period else None
     result = downscale(stations, fields, runs, period=period, seed=seed, **options)
     work.results["downscaling"] = result
     work.findings += result.findings
     result.write(work.out, PREFIX)
-    contest = compare_regressors(stations, fields, seed=seed) if wanted.compare and fields else None
+    contest = compare_regressors(stations, fields, seed=seed) if wanted.compare else None
     if contest:
         work.results["contest"] = contest
         work.findings += contest.findings

@@ -5,7 +5,6 @@ from contextlib import suppress
 import pandas as pd
 
 from ecmicro.demand.weather_history import zone_history
-from ecmicro.errors import InputError
 from ecmicro.io.weather import Weather, read_weather
 from ecmicro.study.workspace import Skipped, Stage, Workspace
 
@@ -39,8 +38,6 @@ def _forecast(work: Workspace) -> pd.DataFrame:
     wanted = work.study.forecast
     if "zone_history" not in work.results:
         raise Skipped("The zones have no weather. Name its `files` under [weather].")
-    if wanted.normal_weather and wanted.scenario:
-        raise InputError("Under [forecast], choose one of `normal_weather` and `scenario`.")
     future = "normal" if wanted.normal_weather else "actual"
     try:
         forecast = forecast_demand(

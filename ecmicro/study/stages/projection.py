@@ -71,6 +71,7 @@ def _project_daily(work: Workspace) -> None:
     scenarios = scenarios.over_areas(zones, territory.households, territory.areas)
     projection = project_daily(work.kept["daily"], scenarios, **_scaling(work))
     work.results["daily_projection"] = projection
+    work.findings += projection.findings
     projection.write(work.out)
     work.sections.append(daily_projection_section(projection))
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ecmicro.errors import InputError
 from ecmicro.io.areas import join_attributes, read_areas, read_shapes
-from ecmicro.io.output import write_geopackage
+from ecmicro.io.formats import write_geopackage
 from ecmicro.io.pairs import read_neighbour_pairs, read_zone_table
 from ecmicro.panel.panel import Panel
 from ecmicro.panel.reading import read_usage
