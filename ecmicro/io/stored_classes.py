@@ -76,4 +76,7 @@ def renamed(**new_names: str) -> Migration:
 
 # By stable name, oldest first; only ever append. An object is saved with the number of steps that
 # its class had, and takes the later ones on loading. Objects inside it have had theirs by then.
-MIGRATIONS: dict[str, list[Migration]] = {}
+MIGRATIONS: dict[str, list[Migration]] = {
+    "AdaBoost": [renamed(votes_="estimator_weights_")],
+    "Gam": [renamed(freedom_="edf_")],
+}

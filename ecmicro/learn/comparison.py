@@ -14,9 +14,10 @@ from ecmicro.errors import InputError
 from ecmicro.learn.fitting import Progress, Trials, run_fits
 from ecmicro.learn.regressors import Model, labelled, make_regressor
 from ecmicro.learn.scores import SCORES, loss_named, point_scores
-from ecmicro.learn.splitters import Split
+from ecmicro.learn.splitters import Split, as_splits
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -49,21 +50,21 @@ class Comparison:
         """The label of the model with the best mean score."""
         return self.table.index[0]
 
-    def plot(self) -> Figure:
-        """Draw each model's error and rank."""
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw each model's error and rank, on ``ax`` if it is given."""
         from ecmicro.plots.learning import plot_comparison
 
-        return plot_comparison(self)
+        return plot_comparison(self, ax)
 
     def __repr__(self) -> str:
         return self.table.to_string(float_format="{:.4g}".format)
 
 
 def compare_models(
-    models: Sequence[Model] | Mapping[str, Model],
+    models: Model | Sequence[Model] | Mapping[str, Model],
     features: ArrayLike,
     target: ArrayLike,
-    *repeats: Sequence[Split],
+    *repeats: Split | Sequence[Split],
     score: str = "mse",
     seed: int = 0,
     progress: Progress | None = None,
@@ -73,14 +74,40 @@ def compare_models(
     Parameters
     ----------
     models
-        Names in `REGRESSORS` or scikit-learn estimators; a mapping gives them labels.
+        Names in `REGRESSORS` or scikit-learn estimators, or just one; a mapping gives them labels.
+    features, target
+        A table of rows by columns, and a value without gaps for each row, in the same order.
     repeats
-        One list of splits for each repeat. Repeat ``r`` seeds its models with ``seed + r``.
+        One list of splits, or one split, for each repeat. A repeat is scored over all its held-out
+        rows together.
+    score
+        What ranks the models: one of ``r2, mse, rmse, mae, median_ae, mape``.
+    seed
+        Repeat ``r`` seeds its models with ``seed + r``.
+    progress
+        Called with the number of fits done and the number in all.
+
+    Returns
+    -------
+    Comparison
+        Each model's scores, rank and held-out predictions.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), The Elements of Statistical Learning, 2nd edition,
+    chapter 7.
+
+    Examples
+    --------
+    >>> from ecmicro.learn.splitters import random_folds
+    >>> x = np.linspace(-2, 2, 60)[:, None]
+    >>> compare_models(["ridge", "knn"], x, x[:, 0] ** 2, random_folds(60)).best
+    'knn'
     """
     by_label, trials, loss = labelled(models), Trials(features, target), loss_named(score)
-    if not by_label or not repeats or not all(any(len(s[1]) for s in each) for each in repeats):
+    if not by_label or not repeats:
         raise InputError("A comparison needs at least one model, and splits that hold rows out.")
-    repeats = tuple([Split(*s) for s in splits if len(s[1])] for splits in repeats)
+    splits_by_repeat = [as_splits(splits) for splits in repeats]
     is_random = {label: _is_random(make_regressor(model)) for label, model in by_label.items()}
 
     def job(label: str, repeat: int, split: Split) -> tuple[str, int, bytes, bytes]:
@@ -89,7 +116,7 @@ def compare_models(
 
     fits = {
         job(label, repeat, split): split
-        for repeat, splits in enumerate(repeats)
+        for repeat, splits in enumerate(splits_by_repeat)
         for split in splits
         for label in by_label
     }
@@ -99,21 +126,15 @@ def compare_models(
     predicted = dict(zip(fits, outcomes, strict=True))
     size, runs = len(trials.target), []
     totals, times = {label: np.zeros(size) for label in by_label}, np.zeros(size)
-    for repeat, splits in enumerate(repeats):
+    for repeat, splits in enumerate(splits_by_repeat):
         rows = np.concatenate([split.test for split in splits])
         times += np.bincount(rows, minlength=size)
         for label in by_label:
             mean = np.concatenate([predicted[job(label, repeat, split)] for split in splits])
             totals[label] += np.bincount(rows, mean, size)
             scores = point_scores(trials.target[rows], mean)
-            runs.append(
-                {
-                    "model": label,
-                    "repeat": repeat,
-                    **scores,
-                    "rank": loss(trials.target[rows], mean),
-                }
-            )
+            to_rank = loss(trials.target[rows], mean)
+            runs.append({"model": label, "repeat": repeat, **scores, "rank": to_rank})
     table = pd.DataFrame(runs)
     table["rank"] = table.groupby("repeat")["rank"].rank()
     index = features.index if isinstance(features, pd.DataFrame) else None

@@ -1,8 +1,8 @@
-"""Ridge regression in which each block of columns finds its own penalty.
+"""Bayesian ridge regression with a penalty for each block of columns, by evidence maximisation.
 
 The coefficients of a block are taken to be normal about zero with one variance, and the variances
-are those that make the data most likely (MacKay's fixed point). A block that the data do not need
-shrinks away, so no search over penalties is made.
+are those that maximise the marginal likelihood (MacKay's fixed point). A block that the data do not
+need shrinks away, so no search over penalties is made.
 """
 
 from typing import NamedTuple, Self
@@ -10,15 +10,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import lapack
 
-# For a target of unit variance. The pull of a third of a coefficient towards a small variance
-# keeps a block with little evidence from collapsing for good or from running away.
-FIRST_VARIANCE = 1e-2
-ANCHOR_VARIANCE, ANCHOR_WEIGHT = 1e-3, 0.3
+# For a target of unit variance. A weak hyperprior, worth a third of a coefficient, keeps the
+# variance of a block with little evidence from collapsing to zero or diverging.
+INITIAL_VARIANCE = 1e-2
+HYPERPRIOR_VARIANCE, HYPERPRIOR_WEIGHT = 1e-3, 0.3
 LEAST_NOISE = 1e-8
 
 
 class Moments(NamedTuple):
-    """All that a least-squares fit needs to know of its rows."""
+    """The sufficient statistics of least squares: ``X'X``, ``X'y``, ``y'y`` and the row count."""
 
     gram: np.ndarray
     cross: np.ndarray
@@ -45,7 +45,7 @@ class Prior(NamedTuple):
 
     @classmethod
     def first(cls, blocks: int) -> Self:
-        return cls(np.full(blocks, FIRST_VARIANCE), FIRST_VARIANCE)
+        return cls(np.full(blocks, INITIAL_VARIANCE), INITIAL_VARIANCE)
 
 
 class Posterior(NamedTuple):
@@ -53,13 +53,13 @@ class Posterior(NamedTuple):
 
     Attributes
     ----------
-    freedom
-        The share of each coefficient that the data decide. Its sum is the fit's degrees of freedom.
+    edf
+        Each coefficient's effective degrees of freedom, from 0 (all prior) to 1 (all data).
     """
 
     coefficients: np.ndarray
     root: np.ndarray
-    freedom: np.ndarray
+    edf: np.ndarray
 
 
 def solve(moments: Moments, block: np.ndarray, prior: Prior) -> Posterior:
@@ -70,20 +70,20 @@ def solve(moments: Moments, block: np.ndarray, prior: Prior) -> Posterior:
         moments.gram + np.diag(penalty + 1e-11 * np.diag(moments.gram)), lower=True
     )
     inverse, _ = lapack.dtrtri(factor, lower=True)
-    freedom = 1 - penalty * np.einsum("ij,ij->j", inverse, inverse)
+    edf = 1 - penalty * np.einsum("ij,ij->j", inverse, inverse)
     coefficients = inverse.T @ (inverse @ moments.cross)
-    return Posterior(coefficients, inverse * np.sqrt(prior.noise), freedom.clip(0, 1))
+    return Posterior(coefficients, inverse * np.sqrt(prior.noise), edf.clip(0, 1))
 
 
 def learn_prior(moments: Moments, block: np.ndarray, prior: Prior, rounds: int) -> Prior:
-    """Move a prior towards the one that makes the data most likely."""
+    """Take some fixed-point steps towards the prior of greatest marginal likelihood."""
     for _ in range(rounds):
-        coefficients, _, freedom = solve(moments, block, prior)
+        coefficients, _, edf = solve(moments, block, prior)
         size, count = (
-            np.bincount(block, each, len(prior.variances)) for each in (coefficients**2, freedom)
+            np.bincount(block, each, len(prior.variances)) for each in (coefficients**2, edf)
         )
         prior = Prior(
-            (size + ANCHOR_WEIGHT * ANCHOR_VARIANCE) / (count + ANCHOR_WEIGHT),
-            moments.squared_error(coefficients) / max(moments.rows - freedom.sum(), 1),
+            (size + HYPERPRIOR_WEIGHT * HYPERPRIOR_VARIANCE) / (count + HYPERPRIOR_WEIGHT),
+            moments.squared_error(coefficients) / max(moments.rows - edf.sum(), 1),
         )
     return prior

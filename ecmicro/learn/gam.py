@@ -36,8 +36,18 @@ class Gam(RegressorMixin, BaseEstimator):
     ----------
     selected_
         Whether each column was kept.
-    p_values_, freedom_
+    p_values_, edf_
         Each column's last F test, and its effective degrees of freedom.
+
+    References
+    ----------
+    Eilers and Marx (1996), Flexible smoothing with B-splines and penalties, Statistical Science 11.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(200, 2))
+    >>> Gam().fit(rows, np.sin(rows[:, 0])).selected_
+    array([ True, False])
     """
 
     def __init__(
@@ -75,27 +85,29 @@ class Gam(RegressorMixin, BaseEstimator):
     def _select(self, moments: Moments, block: np.ndarray) -> np.ndarray:
         width = len(self.levels_)
         self.selected_ = np.array([len(levels) > 1 for levels in self.levels_])
-        self.p_values_, self.freedom_ = np.ones(width), np.zeros(width)
+        self.p_values_, self.edf_ = np.ones(width), np.zeros(width)
         coefficients, prior, rounds = np.zeros(len(block)), Prior.first(2 * width), ROUNDS
         while self.selected_.any():
             kept = np.flatnonzero(self.selected_[block // 2])
             part, owner = moments.of_columns(kept), block[kept] // 2
             prior, rounds = learn_prior(part, block[kept], prior, rounds), 1
             fit = solve(part, block[kept], prior._replace(noise=prior.noise * self.smoothing))
-            self.freedom_[:] = np.bincount(owner, fit.freedom, width)
-            error, spare = part.squared_error(fit.coefficients), part.rows - 1 - fit.freedom.sum()
+            self.edf_[:] = np.bincount(owner, fit.edf, width)
+            error = part.squared_error(fit.coefficients)
+            residual_dof = max(part.rows - 1 - fit.edf.sum(), 1)
             for column in np.flatnonzero(self.selected_):
                 # Conditioning on one spline being zero refits the others without a new solve.
                 own = fit.root[:, owner == column]
                 pull = np.linalg.solve(own.T @ own, fit.coefficients[owner == column])
                 loss = part.squared_error(fit.coefficients - fit.root.T @ (own @ pull)) - error
-                used, left = max(self.freedom_[column], 1), max(spare, 1)
-                self.p_values_[column] = fdtrc(used, left, max(loss, 0) / used / (error / left))
+                dof = max(self.edf_[column], 1)
+                f_statistic = max(loss, 0) / dof / (error / residual_dof)
+                self.p_values_[column] = fdtrc(dof, residual_dof, f_statistic)
             weakest = np.argmax(np.where(self.selected_, self.p_values_, -1))
             if self.p_values_[weakest] <= self.significance:
                 coefficients[kept] = fit.coefficients
                 break
-            self.selected_[weakest], self.freedom_[weakest] = False, 0
+            self.selected_[weakest], self.edf_[weakest] = False, 0
         return coefficients
 
     def _bases(self, rows: np.ndarray) -> list[np.ndarray]:

@@ -25,6 +25,19 @@ class RidgePlusKernel(RegressorMixin, BaseEstimator):
         The most rows that carry a basis function; 0 for ridge regression alone.
     gamma
         The kernel's inverse squared width, for the mean squared difference over the columns.
+
+    References
+    ----------
+    MacKay (1992), Bayesian interpolation, Neural Computation 4.
+
+    Williams and Seeger (2001), Using the Nyström method to speed up kernel machines, Advances in
+    Neural Information Processing Systems 13.
+
+    Examples
+    --------
+    >>> x = np.linspace(-2, 2, 60)[:, None]
+    >>> RidgePlusKernel().fit(x, x[:, 0] ** 2).predict([[1.0]]).round(1)
+    array([1.])
     """
 
     def __init__(self, centres: int = 400, gamma: float = 0.5) -> None:

@@ -1,7 +1,7 @@
 """The one table of named regressors, each with the space that tuning searches."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from typing import Any, Literal
 from scipy.stats import loguniform, randint, uniform
 from sklearn.base import clone
 
-from ecmicro.errors import InputError
+from ecmicro.errors import InputError, quote_some
 from ecmicro.learn.standardising import Standardised
 
 # A name in the table, or any scikit-learn estimator or pipeline.
@@ -171,27 +171,46 @@ def regressor_name(name: str) -> str:
     >>> regressor_name("Random Forest")
     'random_forest'
     """
+    return name_among(name, REGRESSORS, "regressors")
+
+
+def name_among(name: str, names: Collection[str], kind: str) -> str:
+    """Return the one of ``names`` that was meant, whatever its case, spaces and hyphens."""
     spelled = "_".join(name.lower().replace("-", " ").split())
-    if spelled not in REGRESSORS:
-        close = difflib.get_close_matches(spelled, REGRESSORS, 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"They are {', '.join(REGRESSORS)}."
-        raise InputError(f"{name!r} is not one of the regressors. {hint}")
+    if spelled not in names:
+        close = difflib.get_close_matches(spelled, names, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"They are {', '.join(names)}."
+        raise InputError(f"{name!r} is not one of the {kind}. {hint}")
     return spelled
 
 
 def make_regressor(model: Model, seed: int = 0, **parameters: Any) -> Any:
-    """Return a fresh estimator, with any ``random_state`` that is unset set to ``seed``.
+    """Return a fresh, unfitted estimator.
 
     Parameters
     ----------
     model
         A name in `REGRESSORS`, or a scikit-learn estimator, which is cloned and not scaled.
+    seed
+        Fills any ``random_state`` that is unset.
     parameters
-        The estimator's own. For stacking and voting, ``estimators`` and ``final_estimator`` may
-        be names too.
+        The estimator's own. For stacking and voting, ``estimators`` and ``final_estimator`` may be
+        names too.
+
+    Returns
+    -------
+    estimator
+        Wrapped in `Standardised` if it is a named model that needs scaling.
+
+    Examples
+    --------
+    >>> make_regressor("ridge", alpha=10)
+    Standardised(estimator=Ridge(alpha=10, random_state=0))
     """
     if not isinstance(model, str):
-        estimator = clone(model).set_params(**parameters)
+        estimator = clone(model)
+        _require_parameters(parameters, estimator, type(model).__name__)
+        estimator.set_params(**parameters)
         unset = [
             name
             for name, value in estimator.get_params().items()
@@ -209,15 +228,20 @@ def make_regressor(model: Model, seed: int = 0, **parameters: Any) -> Any:
         estimator = _imported(entry)(**parameters)
     except TypeError as error:
         raise InputError(f"{entry.title} cannot take these parameters: {error}.") from None
+    if entry.extra:
+        # XGBoost's constructor takes any keyword, and its fit ignores those that it does not know.
+        _require_parameters(parameters, type(estimator)(), entry.title)
     if getattr(estimator, "random_state", seed) is None:
         estimator.random_state = seed
     return Standardised(estimator, entry.scaling == "positive") if entry.scaling else estimator
 
 
-def labelled(models: Sequence[Model] | Mapping[str, Model]) -> dict[str, Model]:
+def labelled(models: Model | Sequence[Model] | Mapping[str, Model]) -> dict[str, Model]:
     """Label each model by its name or its class, unless a mapping gives the labels."""
     if isinstance(models, Mapping):
         return dict(models)
+    if isinstance(models, str) or hasattr(models, "fit"):
+        models = [models]
     by_label = {regressor_name(m) if isinstance(m, str) else type(m).__name__: m for m in models}
     if len(by_label) < len(models):
         raise InputError("A model is listed twice. List it once, or label each in a dictionary.")
@@ -227,6 +251,12 @@ def labelled(models: Sequence[Model] | Mapping[str, Model]) -> dict[str, Model]:
 def title_of(label: str) -> str:
     """Return what a report calls a model."""
     return REGRESSORS[label].title if label in REGRESSORS else label
+
+
+def _require_parameters(parameters: Mapping[str, Any], estimator: Any, title: str) -> None:
+    known = estimator.get_params()
+    if unknown := [name for name in parameters if name.partition("__")[0] not in known]:
+        raise InputError(f"{title} cannot take these parameters: {quote_some(unknown)}.")
 
 
 def _imported(entry: Regressor) -> Any:

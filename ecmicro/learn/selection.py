@@ -1,10 +1,13 @@
 """Choosing a few columns of many. Call it on training rows only."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import digamma
 
+from ecmicro.core.statistics import column_sd
 from ecmicro.errors import InputError
 from ecmicro.kernels import kernel
+from ecmicro.learn.regressors import name_among
 from ecmicro.learn.tree_models import ExtraTrees
 from ecmicro.learn.trees import split_gains
 
@@ -12,7 +15,30 @@ NEIGHBOURS = 3
 
 
 def mutual_information(rows: np.ndarray, target: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Return each column's information about the target, in nats, by the estimator of Kraskov."""
+    """Estimate each column's mutual information with the target, from nearest neighbours.
+
+    Parameters
+    ----------
+    rows, target
+        A table of numbers in any units, and a value for each row.
+    seed
+        Of the slight noise that breaks ties.
+
+    Returns
+    -------
+    numpy.ndarray
+        One for each column, in nats.
+
+    References
+    ----------
+    Kraskov, Stögbauer and Grassberger (2004), Estimating mutual information, Physical Review E 69.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(200, 2))
+    >>> mutual_information(rows, rows[:, 1] ** 2) > 0.5
+    array([False,  True])
+    """
     both = _standardised(np.column_stack([rows, target]))
     # Ties would put a row at no distance from its neighbours.
     both += 1e-10 * np.random.default_rng(seed).standard_normal(both.shape)
@@ -97,18 +123,45 @@ SELECTORS = {
 
 
 def select_columns(
-    method: str, rows: np.ndarray, target: np.ndarray, count: int, seed: int = 0
+    method: str, rows: ArrayLike, target: ArrayLike, count: int, seed: int = 0
 ) -> np.ndarray:
-    """Return the positions of the best ``count`` columns by one of `SELECTORS`, the best first."""
-    name = "_".join(method.lower().replace("-", " ").split())
-    if name not in SELECTORS or count < 1:
-        raise InputError(
-            f"Selection keeps at least one predictor, by one of {', '.join(SELECTORS)}; not "
-            f"{count} by {method!r}."
-        )
+    """Choose the most useful columns. Call it on training rows only.
+
+    Parameters
+    ----------
+    method
+        ``mutual_information``, ``correlation``, ``recursive`` (elimination by ridge coefficient),
+        ``tree`` (importance in extra trees) or ``sequential`` (forward, by least squares).
+    rows, target
+        A table of numbers in any units, and a value for each row; no gaps.
+    count
+        How many to keep; all, if there are no more.
+    seed
+        The same seed gives the same result.
+
+    Returns
+    -------
+    numpy.ndarray
+        Their positions, the best first.
+
+    References
+    ----------
+    Guyon and Elisseeff (2003), An introduction to variable and feature selection, Journal of
+    Machine Learning Research 3.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(50, 4))
+    >>> select_columns("sequential", rows, 3 * rows[:, 2] - rows[:, 0], count=2)
+    array([2, 0])
+    """
+    selector = SELECTORS[name_among(method, SELECTORS, "selection methods")]
+    if count < 1:
+        raise InputError(f"Selection keeps at least one predictor, not {count}.")
+    rows, target = np.asarray(rows, float), np.asarray(target, float)
     count = min(count, rows.shape[1])
-    return SELECTORS[name](_standardised(rows), target - target.mean(), count, seed)
+    return selector(_standardised(rows), target - target.mean(), count, seed)
 
 
 def _standardised(rows: np.ndarray) -> np.ndarray:
-    return (rows - rows.mean(axis=0)) / np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
+    return (rows - rows.mean(axis=0)) / column_sd(rows)

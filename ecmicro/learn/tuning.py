@@ -15,9 +15,10 @@ from ecmicro.errors import InputError
 from ecmicro.learn.fitting import Progress, Trials, run_fits
 from ecmicro.learn.regressors import REGRESSORS, Model, Space, make_regressor, regressor_name
 from ecmicro.learn.scores import loss_named
-from ecmicro.learn.splitters import Split
+from ecmicro.learn.splitters import Split, as_splits
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 FEWEST_SURVIVORS = 5
@@ -34,7 +35,7 @@ class Tuning:
         The model with the best parameters, fitted to all rows.
     trials
         Each candidate's parameters, the ``folds`` that it ran and its mean ``score`` on them, the
-        best first. The winner's score is flattered by the search: judge it on other rows.
+        best first. The winner's score is flattered by the search: held_out_loss it on other rows.
     """
 
     estimator: Any
@@ -42,11 +43,11 @@ class Tuning:
     trials: pd.DataFrame
     score: str
 
-    def plot(self) -> Figure:
-        """Draw the candidates' scores against each parameter."""
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Figure:
+        """Draw the candidates' scores against each parameter; ``ax`` has one axes for each."""
         from ecmicro.plots.learning import plot_tuning
 
-        return plot_tuning(self)
+        return plot_tuning(self, ax)
 
     def __repr__(self) -> str:
         best = self.trials.score.iloc[0]
@@ -57,7 +58,7 @@ def tune(
     model: Model,
     features: ArrayLike,
     target: ArrayLike,
-    splits: Sequence[Split],
+    splits: Split | Sequence[Split],
     *,
     draws: int = 50,
     space: Space | None = None,
@@ -66,44 +67,82 @@ def tune(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Tuning:
-    """Try the model's defaults and ``draws`` random candidates, and refit the best.
+    """Tune a model by random search with successive halving, and refit the best candidate.
 
     Parameters
     ----------
+    model
+        A name in `REGRESSORS`, or a scikit-learn estimator.
+    features, target
+        A table of rows by columns, and a value without gaps for each row, in the same order.
+    splits
+        From `ecmicro.learn.splitters`, or any pairs of training and held-out positions.
+    draws
+        How many random candidates are tried beside the model's defaults.
     space
-        For each parameter, a list of values or a SciPy distribution; by default the table's.
+        For each parameter, a list of values or a SciPy distribution; by default the named model's.
         Lists with at most ``draws`` combinations are searched in full.
+    score
+        One of ``r2, mse, rmse, mae, median_ae, mape``.
     race
-        After each fold, go on with only the best third of the candidates, and at least five.
+        After each fold, go on with only the best third of the candidates, and at least five. Folds
+        of under five rows drop none.
+    seed
+        The same seed gives the same result.
+    progress
+        Called with the number of fits done and the number in all.
+
+    Returns
+    -------
+    Tuning
+        The refitted estimator, its parameters and every candidate's score.
+
+    References
+    ----------
+    Bergstra and Bengio (2012), Random search for hyper-parameter optimization, Journal of Machine
+    Learning Research 13.
+
+    Jamieson and Talwalkar (2016), Non-stochastic best arm identification and hyperparameter
+    optimization, AISTATS.
+
+    Examples
+    --------
+    >>> from ecmicro.learn.splitters import random_folds
+    >>> x = np.linspace(-2, 2, 60)[:, None]
+    >>> space = {"n_neighbors": [2, 40]}
+    >>> tune("knn", x, x[:, 0] ** 2, random_folds(60), space=space).parameters
+    {'n_neighbors': 2}
     """
     trials, loss = Trials(features, target), loss_named(score)
-    splits = [Split(*split) for split in splits if len(split[1])]
-    if not splits or draws < 1:
-        raise InputError("Tuning needs at least one draw, and splits that hold rows out.")
+    splits = as_splits(splits)
+    if draws < 1:
+        raise InputError(f"Tuning needs at least one draw, not {draws}.")
     if space is None and not isinstance(model, str):
         raise InputError("Only the named regressors have a search space. Give one as `space`.")
     space = REGRESSORS[regressor_name(model)].space if space is None else space
     candidates = _candidates(space, draws, seed)
     losses = np.full((len(candidates), len(splits)), np.nan)
-    entrants = [len(candidates)]
+    candidate_counts = [len(candidates)]
     for _ in splits[1:]:
-        fewer = max(round(entrants[-1] * SURVIVING_SHARE), FEWEST_SURVIVORS)
+        fewer = max(round(candidate_counts[-1] * SURVIVING_SHARE), FEWEST_SURVIVORS)
         # A fold of a row or two says too little to drop a candidate on.
-        hurry = race and min(len(split.test) for split in splits) >= FEWEST_SURVIVORS
-        entrants.append(min(fewer, entrants[-1]) if hurry else entrants[-1])
+        halving = race and min(len(split.test) for split in splits) >= FEWEST_SURVIVORS
+        candidate_counts.append(
+            min(fewer, candidate_counts[-1]) if halving else candidate_counts[-1]
+        )
 
-    def judge(job: tuple[int, Split]) -> float:
+    def held_out_loss(job: tuple[int, Split]) -> float:
         mean = trials.predict_held_out(model, job[1], seed, **candidates[job[0]])
         return loss(trials.target[job[1].test], mean)
 
     def report(done: int, _: int) -> None:
         if progress:
-            progress(int(np.isfinite(losses).sum()) + done, sum(entrants))
+            progress(int(np.isfinite(losses).sum()) + done, sum(candidate_counts))
 
     running = np.arange(len(candidates))
     for fold, split in enumerate(splits):
-        running = running[: entrants[fold]]
-        losses[running, fold] = run_fits(judge, [(int(k), split) for k in running], report)
+        running = running[: candidate_counts[fold]]
+        losses[running, fold] = run_fits(held_out_loss, [(int(k), split) for k in running], report)
         if np.isnan(losses[running, fold]).any():
             raise InputError(f"{score} is not defined on these folds. Tune by mse instead.")
         running = running[np.argsort(losses[running, : fold + 1].mean(axis=1), kind="stable")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -9,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ecmicro.learn.regressors import title_of
-from ecmicro.plots.style import ACCENT, MUTED, new_figure, styled
+from ecmicro.plots.axes import panels
+from ecmicro.plots.style import ACCENT, MUTED, styled
 
 if TYPE_CHECKING:
     from ecmicro.learn.comparison import Comparison
@@ -28,25 +30,24 @@ def draw_ranking(axes: Axes, errors: pd.Series, ranks: pd.Series, label: str) ->
 
 
 @styled
-def plot_comparison(comparison: Comparison) -> Figure:
+def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Figure:
     """Draw each model's mean held-out score and rank."""
     table = comparison.table
-    figure = new_figure(height=1 + 0.3 * len(table))
+    figure, (axes,) = panels(ax, height=1 + 0.3 * len(table))
     label = f"Held-out {comparison.score}"
-    draw_ranking(figure.subplots(), table[comparison.score], table["rank"], label)
+    draw_ranking(axes, table[comparison.score], table["rank"], label)
     return figure
 
 
 @styled
-def plot_tuning(tuning: Tuning) -> Figure:
-    """Draw the candidates' scores against each parameter. Grey ones left the race early."""
+def plot_tuning(tuning: Tuning, ax: Axes | Sequence[Axes] | None = None) -> Figure:
+    """Draw the candidates' scores against each parameter. Grey ones were dropped early."""
     trials = tuning.trials
     names = [*trials.columns.drop(["folds", "score"])] or ["folds"]
     rows = -(-len(names) // 3)
-    figure = new_figure(height=2.4 * rows)
+    figure, grid = panels(ax, len(names), columns=min(len(names), 3), height=2.4 * rows)
     colours = trials.folds.eq(trials.folds.max()).map({True: ACCENT, False: "#b8c4ce"})
-    for position, name in enumerate(names):
-        axes = figure.add_subplot(rows, min(len(names), 3), position + 1)
+    for position, (name, axes) in enumerate(zip(names, grid, strict=True)):
         values = trials[name].dropna()
         numeric = pd.api.types.is_numeric_dtype(values)
         shown = values if numeric else values.map(str)
