@@ -7,7 +7,6 @@ import typer
 
 from ecmicro.cli import common, history, results
 from ecmicro.cli.common import option
-from ecmicro.errors import InputError
 
 
 def daily(
@@ -149,7 +148,9 @@ def daily(
                 step("Projecting")
                 future = project_daily(
                     result.models,
-                    _read_scenarios(scenarios, temperature_unit, by=by, decimal=decimal),
+                    history.scenarios(
+                        scenarios, by=by, decimal=decimal, temperature_unit=temperature_unit
+                    ),
                     periods or (),
                     paths=read_paths(paths, by=by, decimal=decimal) if paths else None,
                 )
@@ -159,15 +160,3 @@ def daily(
             subtitle = repr(data).partition("\n")[0]
             results.write_results(fresh, result.tables(), sections, subtitle, findings)
     results.show_results(out, sections, findings)
-
-
-def _read_scenarios(files: list[str], temperature_unit: str | None, **options: Any) -> Any:
-    """Give the demand file's unit only to runs that have none: it would overrule their own."""
-    from ecmicro.projection.scenarios import read_scenarios
-
-    try:
-        return read_scenarios(files, **options)
-    except InputError as error:
-        if not (temperature_unit and "names no unit" in str(error)):
-            raise
-    return read_scenarios(files, temperature_unit=temperature_unit, **options)

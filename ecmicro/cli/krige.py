@@ -86,8 +86,9 @@ def krige(
         from ecmicro.io.point_output import FORMATS, is_in_crs, target_writer
         from ecmicro.io.points import SHAPE_SUFFIXES, read_points
 
-        if {points.suffix.lower(), at.suffix.lower()} <= set(SHAPE_SUFFIXES) and columns:
-            raise InputError("--column has no effect on files of shapes. Leave it out.")
+        are_shapes = {points.suffix.lower(), at.suffix.lower()} <= set(SHAPE_SUFFIXES)
+        if are_shapes and (columns or decimal):
+            raise InputError("--column and --decimal have no effect on shapes. Leave them out.")
         outputs = {"--out": Output(out, FORMATS), "--plot": Output(plot, IMAGE_FORMATS)}
         fresh = stack.enter_context(replacing_files(outputs, [points, at]))
         names, roles = covariates or (), common.roles(columns)

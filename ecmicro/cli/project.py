@@ -58,7 +58,6 @@ def project(
         from ecmicro.projection.monthly import project_demand
         from ecmicro.projection.paths import read_paths
         from ecmicro.projection.periods import parse_periods
-        from ecmicro.projection.scenarios import read_scenarios
         from ecmicro.report.sections.projection import projection_section
 
         shared: dict[str, Any] = {
@@ -88,7 +87,7 @@ def project(
             step("Reading the scenarios")
             result = project_demand(
                 past,
-                read_scenarios(scenarios, **shared),
+                history.scenarios(scenarios, **shared),
                 paths=read_paths(paths, by=by, decimal=decimal) if paths else None,
                 response=WeatherResponse.load(response) if response else None,
                 seed=seed,
