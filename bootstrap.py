@@ -2,6 +2,7 @@
 
 python bootstrap.py sample
 python bootstrap.py test [PYTEST OPTION...]
+python bootstrap.py develop    (only installs, with the test tools and linters)
 """
 
 import hashlib
@@ -17,36 +18,51 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 OLDEST_PYTHON = (3, 11)
 
 
-def run_module(*arguments: str) -> None:
-    if status := subprocess.call([str(PYTHON), "-m", *arguments], cwd=ROOT):
-        sys.exit(status)
+def run_module(*arguments: str) -> int:
+    return subprocess.call([str(PYTHON), "-m", *arguments], cwd=ROOT)
 
 
-def install(requirement: str) -> None:
+def install(*extras: str) -> None:
     """Install into .venv, unless that was done since the requirements last changed."""
-    if not PYTHON.exists():
-        venv.create(VENV, with_pip=True)
+    # Where Debian's python3-venv is absent, an attempt leaves a Python without pip behind.
+    if not (PYTHON.exists() and any(PYTHON.parent.glob("pip*"))):
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     wanted = [(ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")]
-    digest = hashlib.sha256(b"".join([*wanted, requirement.encode()])).hexdigest()
-    stamp = VENV / f"installed-{digest[:16]}"
-    if not stamp.exists():
-        print("Installing into .venv. The first time, this takes a few minutes.", flush=True)
-        run_module("pip", "install", "--quiet", "-c", "constraints.txt", "-e", requirement)
+    digest = hashlib.sha256(b"".join(wanted)).hexdigest()[:16]
+    stamps = [VENV / f"installed-{digest}-{part}" for part in ("package", *extras)]
+    if all(stamp.exists() for stamp in stamps):
+        return
+    print("Installing into .venv. The first time, this takes a few minutes.", flush=True)
+    requirement = f".[{','.join(extras)}]" if extras else "."
+    # Without a wheel, pip would try to compile the likes of GDAL, and fail much later.
+    options = ["--quiet", "--only-binary", ":all:", "-c", "constraints.txt"]
+    if run_module("pip", "install", *options, "-e", requirement):
+        sys.exit(
+            "pip could not install ecmicro. If it found no matching version, see which systems "
+            "and Pythons are served in docs/installing.md. Delete .venv to change Python."
+        )
+    for stamp in VENV.glob("installed-*"):
+        if digest not in stamp.name:
+            stamp.unlink()
+    for stamp in stamps:
         stamp.touch()
 
 
-def main(job: str = "", *options: str) -> None:
+def main(job: str = "", *options: str) -> int:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit("ecmicro needs Python 3.11 or later.")
     if job == "sample":
-        install(".")
-        run_module("ecmicro", "run", "sample_data/study.toml", "--out", "results")
-    elif job == "test":
-        install(".[test]")
-        run_module("pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile", *options)
-    else:
-        sys.exit(__doc__)
+        install()
+        return run_module("ecmicro", "run", "sample_data/study.toml", "--out", "results")
+    if job == "test":
+        install("test")
+        workers = ["-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
+        return run_module("pytest", *workers, *options)
+    if job == "develop":
+        install("test", "lint")
+        return 0
+    sys.exit(__doc__)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(*sys.argv[1:]))
