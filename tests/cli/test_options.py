@@ -170,7 +170,9 @@ ROUTES = [
         *of("daily", draws=4),
         seed(),
     ]),
-    ("model_daily", "daily", "daily", [Option("test", "--no-test", "daily.test", False)]),
+    ("model_daily", "daily", "daily", [
+        Option("test", "--no-test", "daily.test", False), *of("daily", draws=0),
+    ]),
     ("project_daily", "daily", "daily_projection", [
         Option("scenarios", "--scenarios", "projection.scenarios", ["runs.csv"], named("ssp126")),
         Option("income_elasticity", None, "projection.income_elasticity", 0.9),

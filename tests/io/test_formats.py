@@ -1,4 +1,5 @@
 import csv
+import time
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,16 @@ def test_other_programs_read_each_format_back(tmp_path, name, read):
     table = pd.DataFrame({"id": ["007", "a\tb", None], "month": months, "hec": [1.5, np.nan, -2]})
     write_table(table.astype({"month": "period[M]"}).set_axis([5, 5, 3]), tmp_path / name)
     pd.testing.assert_frame_equal(read(tmp_path / name), table)
+
+
+def test_a_packed_table_is_the_same_bytes_at_any_time(tmp_path, monkeypatch):
+    def packed():
+        write_table(pd.DataFrame({"a": [1]}), tmp_path / "t.csv.gz")
+        return (tmp_path / "t.csv.gz").read_bytes()
+
+    first = packed()
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    assert packed() == first
 
 
 def test_a_table_too_long_for_a_sheet_is_not_cut_short(tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -212,6 +214,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals, fork 
 # One child for each move, and one for none, each killed there in a folder of its own.
 KILLED = """
 import os, sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from ecmicro.io.output import replacing_results
 
@@ -272,6 +275,41 @@ def test_after_a_kill_at_any_moment_the_next_run_restores_the_results_and_clears
         assert "stale" in json.loads((folder / "manifest.json").read_text())["outputs"]
 
 
+def test_clearing_up_that_was_itself_cut_short_takes_no_result_along(tmp_path, monkeypatch):
+    write_results(tmp_path, a="same", b="old")
+    move = Path.replace
+
+    def failing(source, target):
+        if source.parent.name == "fresh" and source.name == "b":
+            raise KeyboardInterrupt
+        return move(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", failing)
+        patch.setattr(shutil, "rmtree", lambda root, **_: (root / "fresh/a").unlink())
+        write_results(tmp_path, a="same", b="new")
+    write_single(tmp_path / "c", "--out", "other")
+    assert contents(tmp_path) == {"a": "same", "b": "old", "c": "other"}
+
+
+def test_a_programs_own_signal_handler_stays(tmp_path):
+    usual = signal.signal(signal.SIGTERM, print)
+    try:
+        write_results(tmp_path, a="new")
+    finally:
+        assert signal.signal(signal.SIGTERM, usual) is print
+
+
+def test_runs_that_race_leave_one_whole_set(tmp_path):
+    def run(number):
+        write_results(tmp_path / "out", **dict.fromkeys("abc", str(number)))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run, range(12)))
+    found = contents(tmp_path / "out")
+    assert found == dict.fromkeys("abc", found["a"])
+
+
 def test_a_folder_of_the_users_is_not_taken_for_litter(tmp_path):
     (tmp_path / ".ecmicro-notes").mkdir()
     write_results(tmp_path, a="new")
@@ -280,6 +318,7 @@ def test_a_folder_of_the_users_is_not_taken_for_litter(tmp_path):
 
 NO_ROOM = """
 import resource, sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 import geopandas as gpd, numpy as np, pandas as pd, pyproj, xarray, xlsxwriter
 from ecmicro import InputError
