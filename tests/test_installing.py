@@ -78,6 +78,28 @@ def test_a_dependency_without_a_lower_bound_is_refused():
         lowest(["numpy>=2", "rich; python_version >= '3.11'"], [])
 
 
+def test_the_lowest_versions_cover_the_extras_too(capsys):
+    runpy.run_path(str(ROOT / ".ci/lowest.py"))["main"]()
+    pins = [*map(Requirement, capsys.readouterr().out.splitlines())]
+    exact = {pin.name for pin in pins if str(pin.specifier).startswith("==")}
+    assert exact == {requirement.name for requirement in DECLARED}
+
+
+@pytest.mark.parametrize(
+    ("status", "printed", "fault"),
+    [(0, "triton==3", ""), (0, "stray==1", "not pinned: stray==1"), (1, "", "no wheel")],
+)
+def test_one_system_that_is_not_served_fails_the_check(monkeypatch, capsys, status, printed, fault):
+    def run(command, **options):
+        if "x86_64-pc-windows-msvc" in command:
+            return subprocess.CompletedProcess(command, status, printed, "no wheel")
+        return subprocess.CompletedProcess(command, 0, "", "")
+
+    monkeypatch.setattr(subprocess, "run", run)
+    assert runpy.run_path(str(ROOT / ".ci/resolve.py"))["main"]() == bool(fault)
+    assert f"windows-msvc, Python 3.12: {fault or 'ok'}\n" in capsys.readouterr().out
+
+
 class TestBootstrap:
     @pytest.fixture
     def calls(self):

@@ -93,6 +93,21 @@ def test_a_link_does_not_hide_a_shared_folder(folder, monkeypatch):
 
 
 @posix_only
+def test_a_link_that_others_can_replace_is_not_followed(folder, monkeypatch):
+    (folder / "cache").mkdir()
+    (folder / "shared").mkdir()
+    (folder / "shared/link").symlink_to(folder / "cache")
+    cache_in(folder / "shared/link", folder, monkeypatch, 0o755, 0o755)
+    (folder / "shared").chmod(0o777)
+    assert load(folder).stats.cache_path is None
+    (folder / "shared").chmod(0o1777)
+    assert load(folder).stats.cache_path
+    if os.geteuid() == 0:
+        os.lchown(folder / "shared/link", 12345, -1)
+        assert load(folder).stats.cache_path is None
+
+
+@posix_only
 def test_code_is_not_cached_in_another_users_folder(folder, monkeypatch):
     cache_in(folder / "cache", folder, monkeypatch, 0o755, 0o755)
     if os.geteuid() == 0:
