@@ -3,6 +3,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 from scipy.spatial.distance import cdist
+from statsmodels.stats.oneway import anova_oneway
 
 import ecmicro as ec
 from ecmicro.sample.simulation import INCOME_ELASTICITY
@@ -18,6 +19,8 @@ def test_estimates_agree_with_statsmodels(small_zoning, weighted):
         expected = smf.wls("level ~ log_income + elevation_m", data, weights=weights).fit()
         np.testing.assert_allclose(rows.estimate, expected.params, rtol=1e-6)
         np.testing.assert_allclose(rows.r2, expected.rsquared)
+        bounds = stats.t.interval(0.95, rows.df, rows.estimate, rows.se)
+        np.testing.assert_allclose(rows[["lower", "upper"]].T, bounds)
 
 
 def test_the_planted_slope_is_found_and_a_planted_difference_detected(small_city, small_zoning):
@@ -47,6 +50,12 @@ def test_intervals_cover_and_the_slope_test_keeps_its_size(length):
     assert 0.9 <= np.mean(np.abs(fits[:, 0]) < fits[:, 3]) <= 0.995
     assert np.mean([p_equal(*three[:, :3].T) < 0.05 for three in np.split(fits, 100)]) <= 0.1
     assert length < 0.01 or np.mean(naive) < 0.85
+
+
+def test_the_test_that_zones_differ_is_welchs():
+    samples = [np.random.default_rng(n).normal(n / 10, n / 5, n) for n in (5, 8, 12)]
+    summaries = np.array([(s.mean(), stats.sem(s), len(s) - 1) for s in samples])
+    assert p_equal(*summaries.T) == pytest.approx(anova_oneway(samples, use_var="unequal").pvalue)
 
 
 def test_a_constant_covariate_is_refused(small_city, small_zoning):

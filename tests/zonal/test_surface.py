@@ -125,3 +125,13 @@ def test_filling_marks_its_estimates_and_keeps_what_was_published(town):
         0.95, abs=0.04
     )
     assert filling.plot(["90030"]).axes[0].get_title("left") == "Area 90030"
+
+
+def test_intervals_cover_for_areas_that_have_no_month_at_all(town):
+    areas, panel = town
+    # The west alone, since filling knows nothing of the step between the zones.
+    hidden = without(panel, range(0, 128, 3))
+    rows = fill_panel(hidden, areas[areas.zone == 1], use_income=False).to_frame()
+    estimates = rows.assign(truth=panel.hec.to_numpy().ravel())[rows.estimated]
+    # An area's months stand or fall together, so these are 43 trials.
+    assert estimates.truth.between(estimates.lower, estimates.upper).mean() > 0.85

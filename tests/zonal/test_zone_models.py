@@ -74,11 +74,15 @@ class TestCurves:
             curve = curves.table[curves.table.zone == zone]
             assert np.polyfit(curve.value, curve["mean"], 1)[0] == pytest.approx(slope, abs=0.05)
             assert (curve.lower < curve.curve_lower).all()
+            np.testing.assert_allclose(curve.curve_upper - curve.curve_lower, 4 * curve.se)
             assert curve.se.iloc[[0, -1]].min() > 1.5 * curve.se.min()
         # The 10th and 90th percentiles of a normal lie 2.56 standard deviations apart.
         expected = [100 * (10 ** (slope * 0.2 * 2.56) - 1) for slope in SLOPES.values()]
         assert curves.summary.change_pct[1:].tolist() == pytest.approx(expected, rel=0.25)
         assert "(zone 1) to" in curves.conclusion
+        # The smooth field and the areas' own noise are 0.02 each, in log10 units.
+        scatter = 100 * (10 ** np.hypot(0.02, 0.02) - 1)
+        assert curves.summary.scatter_pct[1:].tolist() == pytest.approx([scatter] * 2, rel=0.3)
 
     def test_new_areas_are_predicted_by_their_zones_curve(self, zoning):
         curves = fit_curves(zoning)
@@ -176,6 +180,48 @@ class TestComparison:
         after = first_fold(bills.assign(hec=bills.hec.mask(held_out, swapped)))
         np.testing.assert_allclose(after.observed - before.observed, np.log10(2), atol=0.01)
         pd.testing.assert_frame_equal(*(p.drop(columns="observed") for p in (after, before)))
+
+    def test_held_out_areas_cannot_outvote_the_others_on_where_zones_lie(self):
+        bills, areas = town(60, months=24)
+
+        def first_fold(bills):
+            zoning = find_zones(read_usage(bills), areas.drop(columns="income"), 2, method="kmeans")
+            predictions = compare_zone_models(zoning, folds=2).predictions
+            return predictions.query("validation == 'random' and fold == 1")
+
+        before = first_fold(bills)
+        # Zoning follows the shape of the year. This one is so marked that it would found a zone.
+        spring = 10 ** (0.4 * np.sin(bills.groupby("area_id").cumcount() * np.pi / 6))
+        held_out = bills.area_id.isin(before.area_id)
+        after = first_fold(bills.assign(hec=bills.hec.mask(held_out, bills.hec * spring)))
+        pd.testing.assert_frame_equal(*(p.drop(columns="observed") for p in (after, before)))
+
+    def test_the_change_in_error_has_the_interval_of_a_jackknife_of_districts(self, comparison):
+        for row in comparison.table.query("scope == 'per_zone'").itertuples():
+            rows = comparison.predictions.query(
+                "validation == @row.validation & model == @row.model"
+            )
+            squares = np.square(rows.observed - rows["mean"])
+            sums = squares.groupby([rows.district, rows.scope]).sum().unstack()
+            ratio = np.sqrt(sums.per_zone.sum() / sums["global"].sum())
+            assert row.rmse_change_pct == pytest.approx(100 * (ratio - 1), abs=1e-3)
+            others = sums.sum() - sums
+            se = np.log(others.per_zone / others["global"]).std(ddof=0) / 2 * (len(sums) - 1) ** 0.5
+            half_width = np.log((100 + row.change_upper) / (100 + row.change_lower)) / 2
+            assert half_width == pytest.approx(2 * se, rel=0.25)
+
+    def test_blocked_folds_hold_out_areas_far_from_the_rest(self, zoning, comparison):
+        rows = comparison.predictions.query("model == 'linear' and scope == 'global'")
+        gaps = {}
+        for validation, held in rows.groupby("validation"):
+            points, fold = zoning.areas.get_coordinates().loc[held.area_id], held.fold.to_numpy()
+            apart = np.where(fold[:, None] == fold, np.inf, cdist(points, points))
+            gaps[validation] = apart.min(axis=1).mean()
+        assert gaps["blocked"] > 1.5 * gaps["random"]
+
+    def test_the_conclusion_quotes_the_least_error_as_a_share_of_use(self, comparison):
+        for least in comparison.table.groupby("validation").rmse.min():
+            assert f"about {10**least - 1:.1%} of use" in comparison.conclusion
 
     def test_floors_on_zones_shrink_with_the_training_areas(self):
         bills, areas = town(60)
