@@ -198,3 +198,14 @@ def test_a_month_in_which_most_households_are_missing_is_left_out():
     hec.iloc[20, :3] = hec.iloc[40, :2] = np.nan
     months = history_of(hec, tmean_c).to_frame().month
     assert months.tolist() == list(MONTHS.delete(20))
+
+
+def test_normal_weather_takes_nothing_from_after_the_history():
+    tmean_c = temperatures(1, np.random.default_rng(8))
+    hec = use_in(tmean_c)[:-12]
+    tmean_c["2019":] += 5
+    with_later, without = (
+        ec.forecast_demand(history_of(hec, each), weather="normal").table
+        for each in (tmean_c, tmean_c[:"2018"])
+    )
+    np.testing.assert_allclose(with_later.hec, without.hec)

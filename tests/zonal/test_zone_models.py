@@ -93,6 +93,11 @@ class TestCurves:
         with pytest.raises(InputError, match="no zone '7'"):
             curves.predict(new.assign(zone=7))
 
+    def test_an_area_with_few_households_has_a_wider_interval(self, zoning):
+        new = pd.DataFrame({"income": 10**4.8, "households": [20, 2_000]})
+        few, many = fit_curves(zoning).predict(new).sd
+        assert few > many
+
     def test_a_second_covariate_that_does_not_matter_gets_a_flat_curve(self, zoning):
         curves = fit_curves(zoning, ["log_income", "height"])
         by_height = curves.summary.query("term == 'height' and zone != 'all'")
