@@ -44,7 +44,7 @@ RIVALS = {"GPBoost": run_gpboost, "PyKrige": run_pykrige}
 
 def compare(table: pd.DataFrame, hidden: np.ndarray, rival: str | None, *options: str) -> None:
     """Predict the hidden rows from the others, and print what each program costs and scores."""
-    from ecmicro.geostat.lognormal import normal_table
+    from ecmicro.core.statistics import normal_table
     from ecmicro.learn.scores import score_predictions
 
     print_row("Program", "Seconds", "Peak MB", "RMSE", "CRPS", "95% coverage")

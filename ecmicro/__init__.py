@@ -31,6 +31,7 @@ _HOMES = {
     "fill_panel": "zonal.filling",
     "Covariance": "geostat.covariance",
     "fit_kriging": "geostat.kriging",
+    "Kriging": "geostat.kriging.estimator",
     "GPRegression": "geostat.gp",
     "Weather": "io.weather",
     "read_weather": "io.weather",

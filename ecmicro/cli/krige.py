@@ -119,7 +119,7 @@ def krige(
         if log:
             predicted = from_log10(predicted)
         step("Writing")
-        write(predicted)
+        write(predicted.drop(columns="geometry", errors="ignore"))
         if plot:
             model.plot().savefig(fresh["--plot"], dpi=150)
 

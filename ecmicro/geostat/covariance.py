@@ -18,25 +18,7 @@ JITTER = 1e-8
 
 @dataclass(frozen=True, kw_only=True)
 class Structure:
-    """One spatially correlated part of a covariance.
-
-    Attributes
-    ----------
-    family
-        With ``r`` the distance over the scale: ``exponential`` is ``exp(-r)``, ``gaussian`` is
-        ``exp(-r²/2)``, ``matern`` runs from the first to the second as its smoothness grows from
-        0.5, and ``spherical`` reaches zero at ``r = 1``.
-    variance
-        The partial sill, in squared units of the values.
-    scale
-        Length scale along the major axis, in the coordinates' unit.
-    smoothness
-        Of the Matérn family; the others ignore it.
-    ratio
-        Scale across the major axis over the scale along it; 1 is isotropic.
-    angle
-        Direction of the major axis, in degrees anticlockwise from east.
-    """
+    """One spatially correlated part of a covariance. `Covariance.of` explains its fields."""
 
     family: str
     variance: float
@@ -95,6 +77,19 @@ class Covariance:
 
     Build one with `Covariance.of`, and nest them with ``+``.
 
+    Parameters
+    ----------
+    structures
+        The spatially correlated parts.
+    nugget
+        In squared units of the values.
+
+    References
+    ----------
+    Chilès and Delfiner (2012), Geostatistics: Modeling Spatial Uncertainty, 2nd edition.
+
+    Examples
+    --------
     >>> local = Covariance.of("exponential", variance=2, scale=5, nugget=0.5)
     >>> local + Covariance.of("spherical", variance=1, scale=80)
     exponential(variance=2, scale=5) + spherical(variance=1, scale=80) + nugget(0.5)
@@ -113,13 +108,53 @@ class Covariance:
 
     @classmethod
     def of(
-        cls, family: str, *, variance: float, scale: float, nugget: float = 0.0, **shape: float
+        cls,
+        family: str,
+        *,
+        variance: float,
+        scale: float,
+        nugget: float = 0.0,
+        smoothness: float | None = None,
+        ratio: float | None = None,
+        angle: float | None = None,
     ) -> Covariance:
-        """Return a covariance of one `Structure`, which explains the parameters.
+        """Return a covariance of one structure.
 
-        ``shape`` takes ``smoothness``, ``ratio`` and ``angle``.
+        Parameters
+        ----------
+        family
+            With ``r`` the distance over the scale: ``exponential`` is ``exp(-r)``, ``gaussian`` is
+            ``exp(-r²/2)``, ``matern`` runs from the first to the second as its smoothness grows
+            from 0.5, and ``spherical`` reaches zero at ``r = 1``.
+        variance, nugget
+            The partial sill and the nugget, in squared units of the values.
+        scale
+            The length scale along the major axis: in km for points on the Earth, else in the
+            coordinates' unit.
+        smoothness
+            Of the Matérn family only: from 0.1 to 20, and 0.5 by default.
+        ratio, angle
+            Geometric anisotropy: the minor scale over the major one, and the major axis in degrees
+            anticlockwise from east. Isotropic by default.
+
+        Returns
+        -------
+        Covariance
+            Add others to it for a nested model.
+
+        Examples
+        --------
+        >>> Covariance.of("spherical", variance=4, scale=30, nugget=1).sill
+        5
         """
-        return cls((Structure(family=family, variance=variance, scale=scale, **shape),), nugget)
+        given = {"smoothness": smoothness, "ratio": ratio, "angle": angle}
+        shape = {name: value for name, value in given.items() if value is not None}
+        structure = Structure(family=family, variance=variance, scale=scale, **shape)
+        if smoothness is not None and family != "matern":
+            raise InputError(f"Only the matern family has a smoothness. Leave it out for {family}.")
+        if angle is not None and ratio is None:
+            raise InputError("An angle needs a ratio: without one, all directions are alike.")
+        return cls((structure,), nugget)
 
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> Covariance:
@@ -150,7 +185,20 @@ class Covariance:
         return Covariance(tuple(parts), self.nugget * variance)
 
     def semivariance(self, distance: ArrayLike, angle: ArrayLike = 0.0) -> np.ndarray:
-        """Return the variogram at distances, along angles in degrees anticlockwise from east."""
+        """Return the model's variogram.
+
+        Parameters
+        ----------
+        distance
+            In the unit of the scales.
+        angle
+            In degrees anticlockwise from east.
+
+        Returns
+        -------
+        numpy.ndarray
+            In squared units of the values; 0 at no distance.
+        """
         distance = np.asarray(distance, float)
         cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
         total = np.where(distance > 0, self.nugget, 0.0)

@@ -1,30 +1,42 @@
-"""Predictions as a table, and their way back from logarithms."""
+"""The log-normal back-transform, for predictions made in log10."""
 
 import numpy as np
 import pandas as pd
 
-Z_95 = 1.959963984540054
-
-
-def normal_table(mean: np.ndarray, sd: np.ndarray, index: pd.Index | None = None) -> pd.DataFrame:
-    """Return ``mean, sd, lower, upper``, the last two bounding a 95% interval."""
-    columns = {"mean": mean, "sd": sd, "lower": mean - Z_95 * sd, "upper": mean + Z_95 * sd}
-    return pd.DataFrame(columns, index, copy=False)
+from ecmicro.core.statistics import Z_95
+from ecmicro.geostat.coordinates import geometry_of, with_geometry
 
 
 def from_log10(predicted: pd.DataFrame) -> pd.DataFrame:
-    """Turn normal predictions of a log10 into ``mean, sd, lower, upper, median`` of the quantity.
+    """Turn normal predictions of a log10 into predictions of the quantity itself.
 
     Ten to the predicted log is the median. The mean lies above it, and totals of medians fall
     short.
 
+    Parameters
+    ----------
+    predicted
+        Rows of ``mean, sd``, in log10 units.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``mean, sd, lower, upper, median`` in the quantity's unit, with the same index and any
+        geometry.
+
+    References
+    ----------
+    Aitchison and Brown (1957), The Lognormal Distribution.
+
+    Examples
+    --------
     >>> from_log10(pd.DataFrame({"mean": [3.0], "sd": [0.2]})).round()
          mean     sd  lower   upper  median
     0  1112.0  540.0  406.0  2466.0  1000.0
     """
     centre, spread = np.log(10) * predicted["mean"], np.log(10) * predicted["sd"]
     mean = np.exp(centre + spread**2 / 2)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "mean": mean,
             "sd": mean * np.sqrt(np.expm1(spread**2)),
@@ -33,6 +45,7 @@ def from_log10(predicted: pd.DataFrame) -> pd.DataFrame:
             "median": np.exp(centre),
         }
     )
+    return with_geometry(table, geometry_of(predicted))
 
 
 def log10_of_average(

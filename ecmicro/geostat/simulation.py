@@ -6,8 +6,7 @@ from scipy.linalg import cholesky
 
 from ecmicro.errors import InputError
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.ordering import coarse_to_fine
-from ecmicro.geostat.whitening import MOST_EXACT, whitening_matrix
+from ecmicro.geostat.vecchia import MOST_EXACT, coarse_to_fine, whitening_matrix
 from ecmicro.limits import MOST_PREDICTION_CELLS, require_at_most
 
 Seed = int | np.random.Generator
@@ -16,11 +15,34 @@ Seed = int | np.random.Generator
 def simulate_field(
     covariance: Covariance, points: ArrayLike, draws: int = 1, *, seed: Seed = 0
 ) -> np.ndarray:
-    """Return zero-mean fields at ``x, y`` rows, one column for each of ``draws``.
+    """Draw unconditional Gaussian random fields of mean zero.
 
-    They are exact up to `MOST_EXACT` places and follow the Vecchia approximation beyond. Points at
-    one place share the field's value there, and each has its own nugget noise.
+    They are exact up to 1,000 places and follow the Vecchia approximation beyond. Points at one
+    place share the field's value there, and each has its own nugget noise.
 
+    Parameters
+    ----------
+    covariance
+        Of the field.
+    points
+        Rows of ``x, y``, in the unit of its scales.
+    draws
+        How many fields.
+    seed
+        The same seed gives the same fields.
+
+    Returns
+    -------
+    numpy.ndarray
+        Points by draws.
+
+    References
+    ----------
+    Vecchia (1988), Estimation and model identification for continuous spatial processes, Journal of
+    the Royal Statistical Society B 50.
+
+    Examples
+    --------
     >>> smooth = Covariance.of("gaussian", variance=1, scale=10)
     >>> simulate_field(smooth, [[0, 0], [1, 0], [50, 0]], draws=2).shape
     (3, 2)

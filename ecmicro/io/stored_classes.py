@@ -43,10 +43,10 @@ MODELS = {
     "RandomForest": "ecmicro.learn.tree_models.RandomForest",
     "GradientBoosting": "ecmicro.learn.tree_models.GradientBoosting",
     "AdaBoost": "ecmicro.learn.tree_models.AdaBoost",
-    "GPRegression": "ecmicro.geostat.gp.GPRegression",
-    "GPHyperparameters": "ecmicro.geostat.gp_evidence.Shape",
-    "GPPosterior": "ecmicro.geostat.gp_evidence.Posterior",
-    "Kriging": "ecmicro.geostat.estimator.Kriging",
+    "GPRegression": "ecmicro.geostat.gp.regression.GPRegression",
+    "GPHyperparameters": "ecmicro.geostat.gp.likelihood.Hyperparameters",
+    "GPPosterior": "ecmicro.geostat.gp.likelihood.Posterior",
+    "Kriging": "ecmicro.geostat.kriging.estimator.Kriging",
     "Covariance": "ecmicro.geostat.covariance.Covariance",
     "CovarianceStructure": "ecmicro.geostat.covariance.Structure",
     "Finding": "ecmicro.findings.Finding",
@@ -79,4 +79,10 @@ def renamed(**new_names: str) -> Migration:
 MIGRATIONS: dict[str, list[Migration]] = {
     "AdaBoost": [renamed(votes_="estimator_weights_")],
     "Gam": [renamed(freedom_="edf_")],
+    "GPRegression": [
+        renamed(names_="columns_", freedom_="dof_", shortfall_="elbo_gap_"),
+        renamed(shape_="hyperparameters_"),
+    ],
+    "GPHyperparameters": [renamed(curve_to_noise="signal_to_noise")],
+    "GPPosterior": [renamed(shortfall="elbo_gap")],
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,8 +11,9 @@ from matplotlib.figure import Figure
 
 from ecmicro.errors import count_of
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.variogram import COMPASS, Variogram
-from ecmicro.plots.style import ACCENT, FEW_COLOURS, MUTED, new_figure, styled, zone_colours
+from ecmicro.geostat.kriging.variogram import COMPASS, Variogram
+from ecmicro.plots.axes import panels
+from ecmicro.plots.style import ACCENT, FEW_COLOURS, MUTED, styled, zone_colours
 
 if TYPE_CHECKING:
     from ecmicro.zonal.zone_kriging import ZoneKriging
@@ -22,10 +24,11 @@ _MOST_PANELS = 12
 
 
 @styled
-def plot_variogram(variogram: Variogram, covariance: Covariance | None = None) -> Figure:
+def plot_variogram(
+    variogram: Variogram, covariance: Covariance | None = None, ax: Axes | None = None
+) -> Figure:
     """Draw each direction's bins, sized by their pairs, and the covariance's curves."""
-    figure = new_figure()
-    axes = figure.subplots()
+    figure, (axes,) = panels(ax)
     table = variogram.table
     if table["angle"].isna().all():
         _draw(axes, variogram, covariance, ACCENT)
@@ -40,7 +43,8 @@ def plot_variogram(variogram: Variogram, covariance: Covariance | None = None) -
     axes.set_ylim(bottom=0)
     unit = f" ({variogram.unit})" if variogram.unit else ""
     axes.set(xlabel=f"Distance{unit}", ylabel="Semivariance")
-    figure.suptitle("Variogram (larger dots rest on more pairs)", x=0.01, ha="left")
+    if ax is None:
+        figure.suptitle("Variogram (larger dots rest on more pairs)", x=0.01, ha="left")
     if covariance is not None:
         axes.set_title(
             repr(covariance).replace(" + ", "\n+ ", len(covariance.structures) - 1),
@@ -51,32 +55,36 @@ def plot_variogram(variogram: Variogram, covariance: Covariance | None = None) -
 
 
 @styled
-def plot_zone_variograms(kriging: ZoneKriging) -> Figure:
+def plot_zone_variograms(kriging: ZoneKriging, ax: Axes | Sequence[Axes] | None = None) -> Figure:
     """Draw a panel for each zone with its own covariance, and one for those that borrow."""
     summary = kriging.summary_
     colours = zone_colours(summary.index)
     largest = summary["places"][~summary["borrows"]].nlargest(_MOST_PANELS - 1).index
-    panels = [
+    shown = [
         (f"Zone {zone}" if len(summary) > 1 else "All areas", kriging.models_[zone], colours[zone])
         for zone in summary.index.intersection(largest, sort=False)
     ]
     if borrowers := int(summary["borrows"].sum()):
-        panels.append(
+        shown.append(
             (f"Global, for {count_of(borrowers, 'small zone')}", kriging.global_model_, MUTED)
         )
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
-    rows = -(-len(panels) // columns)
-    figure = new_figure(height=0.7 + 2.1 * rows)
-    for position, (title, model, colour) in enumerate(panels, 1):
-        axes = figure.add_subplot(rows, columns, position)
+    columns = 2 if len(shown) == 4 else min(len(shown), 3)
+    rows = -(-len(shown) // columns)
+    figure, grid = panels(ax, len(shown), columns=columns, height=0.7 + 2.1 * rows)
+    for axes, (title, model, colour) in zip(grid, shown, strict=True):
         _draw(axes, model.variogram(), model.covariance, colour)
         axes.set_ylim(bottom=0)
         families = " + ".join(part.family for part in model.covariance.structures)
         axes.set_title(
             f"{title}\n{families}, {count_of(len(model.predictor.sites), 'place')}", fontsize=9
         )
-    figure.supxlabel("Distance" + " (km)" * bool(kriging.layout_.unit), fontsize=9.5)
-    figure.supylabel("Semivariance", fontsize=9.5)
+    distance = "Distance" + " (km)" * bool(kriging.layout_.unit)
+    if ax is None:
+        figure.supxlabel(distance, fontsize=9.5)
+        figure.supylabel("Semivariance", fontsize=9.5)
+    else:
+        for axes in grid:
+            axes.set(xlabel=distance, ylabel="Semivariance")
     return figure
 
 
@@ -88,11 +96,11 @@ def _draw(
         return
     sizes = 8 + 45 * bins["pairs"] / bins["pairs"].max()
     axes.scatter(bins["distance"], bins["semivariance"], sizes, colour, label=name, alpha=0.8, lw=0)
-    reach = 1.04 * bins["distance"].max()
+    longest = 1.04 * bins["distance"].max()
     if covariance is not None:
-        distance = np.linspace(0, reach, 400)[1:]
+        distance = np.linspace(0, longest, 400)[1:]
         angles = bins["angle"].dropna().unique() if name else np.arange(0, 180, 15)
         curve = np.mean([covariance.semivariance(distance, angle) for angle in angles], axis=0)
         axes.plot(distance, curve, color=colour, lw=1.3)
-    axes.set_xlim(0, max(reach, axes.get_xlim()[1]))
+    axes.set_xlim(0, max(longest, axes.get_xlim()[1]))
     axes.grid(axis="y")

@@ -14,15 +14,16 @@ import pandas as pd
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geometry.projection import centres_lonlat
-from ecmicro.geostat.field_pairs import sample_pairs, two_modes
-from ecmicro.geostat.field_statistics import Outcome
 from ecmicro.geostat.field_tests import (
     COLUMNS,
     FEWEST_POINTS,
     LEVEL,
     FieldAssessment,
+    Outcome,
     assess_field,
     compare_covariances,
+    sample_pairs,
+    two_modes,
 )
 from ecmicro.parallel import stream_anywhere
 from ecmicro.zonal.design import area_table

@@ -13,8 +13,8 @@ from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geometry.projection import centres_km
 from ecmicro.geostat.kriging import fit_kriging
+from ecmicro.geostat.kriging.space_time import complete_series
 from ecmicro.geostat.lognormal import from_log10
-from ecmicro.geostat.space_time import complete_series
 from ecmicro.panel.panel import Panel
 from ecmicro.zonal.surface import area_points
 

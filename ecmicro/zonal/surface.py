@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geometry.projection import centres_km, centres_lonlat
-from ecmicro.geostat.locations import to_degrees
+from ecmicro.geostat.coordinates import to_degrees
 from ecmicro.geostat.lognormal import from_log10
 from ecmicro.io.files import PathLike
 from ecmicro.io.output import replacing_file

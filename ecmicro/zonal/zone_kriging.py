@@ -10,13 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from ecmicro.core.statistics import normal_table
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import finding_if_any
+from ecmicro.geostat.coordinates import Layout, index_of, values_of
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.kriging import fit_kriging
-from ecmicro.geostat.locations import Layout, index_of, values_of
-from ecmicro.geostat.lognormal import normal_table
-from ecmicro.geostat.model import KrigingModel
+from ecmicro.geostat.kriging import KrigingModel, fit_kriging
 from ecmicro.parallel import stream_anywhere
 
 FEWEST_FOR_COVARIANCE = 50

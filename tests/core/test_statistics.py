@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 from ecmicro.core.statistics import column_sd, holm, least_squares, normal_table, student_table
@@ -50,3 +52,12 @@ def test_holm_is_that_of_statsmodels():
     multitest = pytest.importorskip("statsmodels.stats.multitest")
     p_values = np.array([0.03, 0.011, 0.6, 0.01, 0.9])
     np.testing.assert_allclose(holm(p_values), multitest.multipletests(p_values, method="holm")[1])
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
+def test_holm_lies_between_no_correction_and_bonferronis(raw):
+    raw = np.array(raw)
+    adjusted = holm(raw)
+    assert ((raw <= adjusted) & (adjusted <= np.minimum(len(raw) * raw, 1))).all()
+    assert adjusted.min() == min(len(raw) * raw.min(), 1)

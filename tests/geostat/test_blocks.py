@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import shapely
 
-from ecmicro.geostat.blocks import discretise
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging import fit_kriging
+from ecmicro.geostat.kriging.blocks import discretise
 from ecmicro.geostat.lognormal import from_log10
 from ecmicro.geostat.simulation import simulate_field
 

@@ -8,28 +8,29 @@ from sklearn.gaussian_process.kernels import RBF, Matern
 
 from ecmicro.errors import InputError
 from ecmicro.geostat.correlation import FAMILIES
-from ecmicro.geostat.covariance import Covariance
+from ecmicro.geostat.covariance import Covariance, Structure
 
 POINTS = np.random.default_rng(0).uniform(0, 10, (60, 2))
 
-covariances = st.builds(
-    Covariance.of,
-    st.sampled_from(FAMILIES),
+structures = st.builds(
+    Structure,
+    family=st.sampled_from(FAMILIES),
     variance=st.floats(1e-6, 1e6),
     scale=st.floats(0.01, 1000),
     smoothness=st.floats(0.1, 20),
     ratio=st.floats(0.05, 1),
     angle=st.floats(-180, 180),
 )
+covariances = structures.map(lambda part: Covariance((part,)))
 
 
 @pytest.mark.parametrize(
     ("family", "smoothness", "kernel"),
     [
-        ("exponential", 0.5, Matern(3, nu=0.5)),
+        ("exponential", None, Matern(3, nu=0.5)),
         ("matern", 0.3, Matern(3, nu=0.3)),
         ("matern", 2.5, Matern(3, nu=2.5)),
-        ("gaussian", 0.5, RBF(3)),
+        ("gaussian", None, RBF(3)),
     ],
 )
 def test_families_agree_with_scikit_learn(family, smoothness, kernel):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pyproj import Geod
 
-from ecmicro.geostat.field_pairs import MOST_PAIRS, sample_pairs, two_modes
+from ecmicro.geostat.field_tests.pairs import MOST_PAIRS, sample_pairs, two_modes
 
 
 def test_a_small_zone_gives_every_pair_as_pandas_and_pyproj_would():

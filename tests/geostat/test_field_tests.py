@@ -12,10 +12,9 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from ecmicro.errors import InputError
-from ecmicro.geostat.field_null import NullField
-from ecmicro.geostat.field_statistics import holm
 from ecmicro.geostat.field_tests import assess_field, compare_covariances
-from ecmicro.geostat.ordering import coarse_to_fine
+from ecmicro.geostat.field_tests.null_model import NullField
+from ecmicro.geostat.vecchia import coarse_to_fine
 
 
 def covariance_of(points, scale=0.15, nugget=0.3):
@@ -113,15 +112,6 @@ def test_the_null_model_whitens_as_the_true_covariance_would():
     whitening = NullField.fit(points, maps, np.ones((150, 1)), np.ones(150)).whitening().toarray()
     white = whitening @ covariance_of(points) @ whitening.T
     np.testing.assert_allclose(white / np.diag(white).mean(), np.eye(150), atol=0.2)
-
-
-@settings(max_examples=20, deadline=None, derandomize=True)
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
-def test_holm_lies_between_no_correction_and_bonferronis(raw):
-    raw = np.array(raw)
-    adjusted = holm(raw)
-    assert ((raw <= adjusted) & (adjusted <= np.minimum(len(raw) * raw, 1))).all()
-    assert adjusted.min() == min(len(raw) * raw.min(), 1)
 
 
 @settings(max_examples=5, deadline=None, derandomize=True)

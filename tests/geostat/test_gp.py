@@ -12,8 +12,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Wh
 from sklearn.model_selection import cross_val_score
 
 from ecmicro.errors import InputError
-from ecmicro.geostat import gp_evidence
-from ecmicro.geostat.gp import GPRegression
+from ecmicro.geostat.gp import GPRegression, likelihood
 
 
 def bend(x):
@@ -53,7 +52,7 @@ def test_predictions_are_those_of_gpytorchs_exact_model(rows, dimensions):
     with torch.no_grad():
         exact = ExactModel(x, y, counts, fitted).eval()(torch.tensor(targets))
     bands = fitted.predict_bands(targets)
-    student = np.sqrt(fitted.freedom_ / (fitted.freedom_ - 2))
+    student = np.sqrt(fitted.dof_ / (fitted.dof_ - 2))
     assert np.max(np.abs(bands["mean"] - exact.mean.numpy()) / bands.se) < 0.05
     np.testing.assert_allclose(bands.se / student, exact.stddev.numpy(), rtol=0.02)
 
@@ -104,7 +103,7 @@ def test_a_sharp_curve_is_found_among_covariates_that_do_not_matter(frequency):
 def test_fitting_in_pieces_changes_nothing(monkeypatch):
     x, y, counts = observations(300)
     whole = GPRegression().fit(x, y, counts).predict_bands(x)
-    monkeypatch.setattr(gp_evidence, "ROWS_AT_ONCE", 70)
+    monkeypatch.setattr(likelihood, "ROWS_AT_ONCE", 70)
     pd.testing.assert_frame_equal(GPRegression().fit(x, y, counts).predict_bands(x), whole)
 
 
@@ -131,13 +130,13 @@ def test_labels_match_rows_and_columns():
 
 
 def test_degenerate_data_is_fitted():
-    x = np.linspace(0, 1, 30)
+    x = pd.Series(np.linspace(0, 1, 30))
     np.testing.assert_allclose(GPRegression().fit(x, np.full(30, 2.5)).predict(x), 2.5)
     repeated = np.column_stack([x, 2 * x, np.ones(30)])
     np.testing.assert_allclose(
         GPRegression().fit(repeated, 3 * x).predict(repeated), 3 * x, 0, 1e-6
     )
-    assert GPRegression().fit(np.ones(30), x).predict([1.0]) == pytest.approx(0.5)
+    assert GPRegression().fit(np.ones((30, 1)), x).predict([[1.0]]) == pytest.approx(0.5)
 
 
 def test_it_works_in_scikit_learns_cross_validation_and_leaves_torch_as_it_was():
@@ -159,4 +158,4 @@ def test_it_works_in_scikit_learns_cross_validation_and_leaves_torch_as_it_was()
 )
 def test_bad_input_is_refused_with_its_cause(x, y, counts, message):
     with pytest.raises(InputError, match=message):
-        GPRegression().fit(x, y, counts)
+        GPRegression().fit(pd.Series(x), y, counts)

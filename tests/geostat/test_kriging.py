@@ -6,8 +6,8 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, cross_val_score
 
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.estimator import Kriging
 from ecmicro.geostat.kriging import fit_kriging
+from ecmicro.geostat.kriging.estimator import Kriging
 from ecmicro.geostat.lognormal import from_log10
 from ecmicro.geostat.simulation import simulate_field
 

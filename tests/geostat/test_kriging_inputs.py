@@ -102,6 +102,7 @@ def test_tables_keep_their_index_and_join_values_on_it():
         geometry=gpd.points_from_xy(table.lon, table.lat), index=ids, crs=4326
     )
     predicted = fit_kriging(table, pd.Series(VALUES, ids)[::-1]).predict(shapes.to_crs(3310))
+    predicted = predicted.drop(columns="geometry")
     pd.testing.assert_frame_equal(predicted, fit_kriging(table, VALUES).predict(table), atol=1e-6)
     assert predicted.index.equals(ids)
 

@@ -10,7 +10,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging import fit_kriging
-from ecmicro.geostat.variogram import empirical_variogram
+from ecmicro.geostat.kriging.variogram import empirical_variogram
 
 PAIRS = [57, 299, 419, 457, 547, 533, 574, 564, 589, 543, 500, 477, 452, 457, 415]
 SEMIVARIANCES = [

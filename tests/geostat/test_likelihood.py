@@ -4,14 +4,14 @@ from scipy.linalg import null_space
 from scipy.stats import multivariate_normal
 
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.forms import Form
-from ecmicro.geostat.likelihood import NUDGE, likelihood
+from ecmicro.geostat.kriging.likelihood import DIFFERENCE_STEP, likelihood
+from ecmicro.geostat.kriging.reml import CovarianceForm
+from ecmicro.geostat.kriging.sites import read_sites
 from ecmicro.geostat.simulation import simulate_field
-from ecmicro.geostat.sites import read_sites
 
-FORM = Form(("matern", "spherical"), anisotropic=True)
+FORM = CovarianceForm(("matern", "spherical"), anisotropic=True)
 VECTOR = np.random.default_rng(0).normal(-1, 0.3, 8)
-NUDGED = [FORM.covariance(VECTOR + nudge) for nudge in NUDGE * np.eye(8)]
+NUDGED = [FORM.covariance(VECTOR + offset) for offset in DIFFERENCE_STEP * np.eye(8)]
 
 
 def observe(places, repeats=0):
@@ -48,5 +48,7 @@ def test_vecchia_is_near_the_exact_likelihood_and_its_gradient_is_its_slope():
     sites = observe(700)[2]
     value, gradient, _ = likelihood(sites, FORM.covariance(VECTOR), NUDGED, sites.neighbours)
     assert value == pytest.approx(likelihood(sites, FORM.covariance(VECTOR))[0], abs=2)
-    slopes = [(likelihood(sites, c, rows=sites.neighbours)[0] - value) / NUDGE for c in NUDGED]
+    slopes = [
+        (likelihood(sites, c, rows=sites.neighbours)[0] - value) / DIFFERENCE_STEP for c in NUDGED
+    ]
     np.testing.assert_allclose(gradient, slopes, atol=0.01)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from ecmicro.geostat.ordering import coarse_to_fine, earlier_neighbours
+from ecmicro.geostat.vecchia import coarse_to_fine, earlier_neighbours
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=40))

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ecmicro.geostat.covariance import Covariance
+from ecmicro.geostat.kriging.space_time import complete_series
 from ecmicro.geostat.simulation import simulate_field
-from ecmicro.geostat.space_time import complete_series
 
 PLACES, MONTHS = 200, 48
 POINTS = np.random.default_rng(0).random((PLACES, 2))

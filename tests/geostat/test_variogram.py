@@ -6,8 +6,8 @@ from scipy.spatial.distance import pdist
 from ecmicro.errors import InputError
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging import fit_kriging
+from ecmicro.geostat.kriging.variogram import COMPASS, Variogram, empirical_variogram
 from ecmicro.geostat.simulation import simulate_field
-from ecmicro.geostat.variogram import COMPASS, Variogram, empirical_variogram
 
 
 def test_bins_equal_those_of_all_pairs():
@@ -31,8 +31,9 @@ def test_stripes_vary_across_and_not_along():
 
 @pytest.mark.parametrize("family", ["exponential", "matern", "gaussian", "spherical"])
 def test_fit_recovers_the_model_behind_exact_bins(family):
+    smoothness = 1.4 if family == "matern" else None
     truth = Covariance.of(
-        family, variance=3, scale=40, smoothness=1.4, ratio=0.5, angle=30, nugget=0.4
+        family, variance=3, scale=40, smoothness=smoothness, ratio=0.5, angle=30, nugget=0.4
     )
     angle, distance = (grid.ravel() for grid in np.meshgrid(COMPASS, np.arange(4.0, 90, 6)))
     bins = {

@@ -94,6 +94,21 @@ def test_regressors_that_refit_differently_open_and_say_by_how_much(tmp_path):
     assert first.predict(ROWS) == pytest.approx(other.predict(ROWS))
 
 
+def test_the_largest_shift_is_reported_and_only_rounding_passes_in_silence(tmp_path):
+    ridge = Ridge().fit(ROWS, TARGET)
+    models = [Lasting(ridge, ROWS, TARGET + sds * TARGET.std()) for sds in (1e-6, 0.01, 0.03)]
+    save_state(models, tmp_path / "model.zip")
+    with pytest.warns(RefitWarning, match=r"2 regressors .* up to 0\.03 standard"):
+        load_state(tmp_path / "model.zip", list)
+
+
+def test_a_pipelines_cache_folder_is_neither_saved_nor_loaded(tmp_path):
+    assert "folder" not in saved_text(make_pipeline(Ridge(), memory="folder"), tmp_path)
+    save_state(make_pipeline(Ridge(), verbose=True), tmp_path / "model.zip")
+    path = edited(tmp_path / "model.zip", lambda t: t.replace('"verbose", true', '"memory", "x"'))
+    assert load_state(path, object).memory is None
+
+
 @pytest.mark.parametrize("name", ["histogram_boosting", "xgboost"])
 def test_only_the_parameters_that_were_set_are_kept(tmp_path, name):
     if name == "xgboost":

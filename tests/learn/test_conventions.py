@@ -75,6 +75,11 @@ def test_bins_are_honoured_or_refused():
         accumulated_effects(model, X.astype({"weekday": str}), "weekday", categorical=False)
 
 
+def test_importance_needs_a_repeat():
+    with pytest.raises(InputError, match="at least one repeat"):
+        permutation_importance(Ridge().fit(X, Y), X, Y, repeats=0)
+
+
 def test_selection_takes_tables_and_names_a_misspelt_method():
     assert select_columns("Mutual Information", X, Y, 1).tolist() == [0]
     with pytest.raises(InputError, match="Did you mean 'correlation'"):

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import ecmicro as ec
 from ecmicro.io.fields import Field
@@ -67,6 +68,10 @@ def test_every_regressor_opens_and_survives_saving_again(tmp_path):
     assert list(models) == list(expected)
     for name, model in models.items():
         assert again[name].predict(rows) == pytest.approx(model.predict(rows)), name
+        if model.features is None:
+            # A field that was renamed without a migration shows even if predicting needs none.
+            fresh = clone(model.estimator).fit(rows, rows[:, 0] ** 2)
+            assert vars(model.estimator).keys() == vars(fresh).keys(), name
         # A library's refit may move, but then it must say so.
         if not model.refit_shift:
             tolerance = 1e-8 if model.features is None else 0.01

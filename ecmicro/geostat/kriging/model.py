@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import count_of
+from ecmicro.core.statistics import normal_table
+from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding
-from ecmicro.geostat.classical import krige_classically
+from ecmicro.geostat.coordinates import Layout, geometry_of, index_of, with_geometry
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.local_variance import LocalVariance
-from ecmicro.geostat.locations import Layout, index_of
-from ecmicro.geostat.lognormal import log10_of_average, normal_table
-from ecmicro.geostat.predictor import Predictor
+from ecmicro.geostat.kriging.prediction import LocalVariance, Predictor, krige_classically
+from ecmicro.geostat.kriging.variogram import COMPASS, Variogram, bin_pairs
+from ecmicro.geostat.lognormal import log10_of_average
 from ecmicro.geostat.simulation import Seed, require_draws, simulate_field
-from ecmicro.geostat.variogram import COMPASS, Variogram, bin_pairs
 from ecmicro.limits import MOST_PREDICTION_CELLS, require_at_most
 from ecmicro.parallel import map_parallel
 
 if TYPE_CHECKING:
+    from geopandas import GeoSeries
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _TARGETS_AT_ONCE = 500_000
@@ -30,7 +31,10 @@ _TARGETS_AT_ONCE = 500_000
 
 @dataclass(frozen=True, repr=False, eq=False)
 class KrigingModel:
-    """What `fit_kriging` returns.
+    """A fitted kriging model, as `fit_kriging` returns it.
+
+    Its tables keep the caller's index. Those of `predict`, `predict_blocks` and `leave_one_out` are
+    GeoDataFrames if the places were given as shapes.
 
     Attributes
     ----------
@@ -40,8 +44,8 @@ class KrigingModel:
         None where the kriging variance is used as it stands.
     inflation
         The factor on every error variance that allows for the covariance being an estimate.
-    index
-        That of the table of points.
+    index, geometry
+        Those of the table of points, if it had them.
     """
 
     layout: Layout
@@ -52,6 +56,7 @@ class KrigingModel:
     candidates: pd.DataFrame
     findings: tuple[Finding, ...]
     index: pd.Index | None
+    geometry: GeoSeries | None
 
     def __repr__(self) -> str:
         sites = self.predictor.sites
@@ -85,9 +90,25 @@ class KrigingModel:
         return pd.DataFrame(columns, pd.Index(["intercept", *names[trend.kept]], name="term"))
 
     def predict(self, targets: Any) -> pd.DataFrame:
-        """Return ``mean, sd, lower, upper`` of a new observation at each target.
+        """Predict a new observation at each target.
 
-        Targets are laid out as the points were. One without a coordinate or covariate gets NaN.
+        Parameters
+        ----------
+        targets
+            Laid out as the points were. One without a coordinate or covariate gets NaN.
+
+        Returns
+        -------
+        pandas.DataFrame or geopandas.GeoDataFrame
+            ``mean, sd`` and the 95% interval ``lower, upper``, in the unit of the values.
+
+        Examples
+        --------
+        >>> import ecmicro as ec
+        >>> known = ec.Covariance.of("exponential", variance=1, scale=10)
+        >>> model = ec.fit_kriging([[0, 0], [4, 0]], [1.0, 3.0], covariance=known)
+        >>> model.predict([[2, 0]])["mean"].round(2).tolist()
+        [2.0]
         """
         require_at_most(len(targets), MOST_PREDICTION_CELLS, "targets", "Use a coarser grid.")
         points, covariates = self.layout.read(targets)
@@ -97,12 +118,12 @@ class KrigingModel:
             some = complete[start : start + _TARGETS_AT_ONCE]
             mean[some], variance = self._moments(points[some], covariates[some])
             sd[some] = np.sqrt(variance * self._variance_factors(points[some], variance))
-        return normal_table(mean, sd, index_of(targets))
+        return with_geometry(normal_table(mean, sd, index_of(targets)), geometry_of(targets))
 
     def predict_blocks(
         self, polygons: Any, *, nodes: int | None = None, log10: bool = False
     ) -> pd.DataFrame:
-        """Return ``mean, sd, lower, upper`` of the field's average over each polygon.
+        """Predict the field's average over each polygon: block kriging.
 
         The nugget averages away, so it is not part of ``sd``.
 
@@ -115,11 +136,32 @@ class KrigingModel:
         log10
             Say so if the values are log10 of a quantity whose average is wanted. The result is
             then the log of that average, ready for `from_log10`, and not the average log.
-        """
-        from ecmicro.geostat.blocks import discretise, krige_jointly
 
-        centres, covariates = self.layout.read(polygons)
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            ``mean, sd`` and the 95% interval ``lower, upper``, in the unit of the values.
+
+        References
+        ----------
+        Journel and Huijbregts (1978), Mining Geostatistics.
+
+        Examples
+        --------
+        >>> import ecmicro as ec
+        >>> known = ec.Covariance.of("exponential", variance=1, scale=10)
+        >>> model = ec.fit_kriging([[0, 0], [4, 0]], [1.0, 3.0], covariance=known)
+        >>> import geopandas as gpd, shapely
+        >>> block = gpd.GeoSeries([shapely.box(0, -1, 4, 1)])
+        >>> model.predict_blocks(block)["mean"].round(2).tolist()
+        [2.0]
+        """
+        from ecmicro.geostat.kriging.blocks import discretise, krige_jointly
+
+        if nodes is not None and nodes < 1:
+            raise InputError(f"A polygon needs at least one node, not {nodes}.")
         shapes = self.layout.shapes(polygons)
+        centres, covariates = self.layout.read(polygons)
 
         def average(row: int) -> tuple[float, float]:
             points = discretise(shapes[row], self.predictor.sites.points, nodes)
@@ -133,23 +175,49 @@ class KrigingModel:
         moments = np.full((len(shapes), 2), np.nan)
         complete = _complete(centres, covariates)
         moments[complete] = np.reshape(map_parallel(average, complete), (-1, 2))
-        return normal_table(moments[:, 0], np.sqrt(moments[:, 1].clip(0)), index_of(polygons))
+        table = normal_table(moments[:, 0], np.sqrt(moments[:, 1].clip(0)), index_of(polygons))
+        return with_geometry(table, geometry_of(polygons))
 
     def simulate(self, targets: Any, draws: int = 1, *, seed: Seed = 0) -> pd.DataFrame:
-        """Return new observations at the targets, drawn given the data; one column a draw.
+        """Draw new observations at the targets given the data: conditional simulation.
 
         Over many draws each row has the mean and standard deviation that `predict` gives, and the
         rows have the right joint spread, as totals and chances of exceeding a level need.
+
+        Parameters
+        ----------
+        targets
+            Laid out as the points were. One without a coordinate or covariate gets NaN.
+        draws
+            How many fields.
+        seed
+            The same seed gives the same fields.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Targets by draws, in the unit of the values. It holds numbers only, so that it can be
+            summed.
+
+        References
+        ----------
+        Chilès and Delfiner (2012), Geostatistics: Modeling Spatial Uncertainty, 2nd edition.
+
+        Examples
+        --------
+        >>> import ecmicro as ec
+        >>> known = ec.Covariance.of("exponential", variance=1, scale=10)
+        >>> model = ec.fit_kriging([[0, 0], [4, 0]], [1.0, 3.0], covariance=known)
+        >>> model.simulate([[1, 0], [2, 0]], draws=100).shape
+        (2, 100)
         """
         predictor, sites, random = self.predictor, self.predictor.sites, np.random.default_rng(seed)
         require_draws(len(targets) + len(sites), draws)
         points, covariates = self.layout.read(targets)
         complete = _complete(points, covariates)
         simulated = np.full((len(points), draws), np.nan)
-        points, design = (
-            points[complete],
-            sites.trend.design(points[complete], covariates[complete]),
-        )
+        points = points[complete]
+        design = sites.trend.design(points, covariates[complete])
 
         # The error of kriging an unconditional field is a draw of the error of kriging the data.
         noiseless = Covariance(self.covariance.structures)
@@ -158,41 +226,78 @@ class KrigingModel:
             self.covariance.nugget / sites.counts, np.full(len(points), self.covariance.nugget)
         )
         field += np.sqrt(noise)[:, None] * random.standard_normal(field.shape)
-        trend_errors = np.linalg.cholesky(
-            predictor.coefficient_covariance
-        ) @ random.standard_normal((design.shape[1], draws))
+        root = np.linalg.cholesky(predictor.coefficient_covariance)
+        trend_errors = root @ random.standard_normal((design.shape[1], draws))
         field += np.vstack([sites.design, design]) @ trend_errors
         columns = np.column_stack([predictor.residuals, field[: len(sites)]])
         kriged, variance = predictor.krige(points, design, columns)
         errors = field[len(sites) :] - kriged[:, 1:]
-        errors *= np.sqrt(self._variance_factors(points, variance + self.covariance.nugget))[
-            :, None
-        ]
+        factors = self._variance_factors(points, variance + self.covariance.nugget)
+        errors *= np.sqrt(factors)[:, None]
         simulated[complete] = (design @ predictor.coefficients + kriged[:, 0])[:, None] + errors
         return pd.DataFrame(simulated, index_of(targets)).rename_axis(columns="draw")
 
     def leave_one_out(self) -> pd.DataFrame:
-        """Return ``observed, mean, sd, lower, upper`` for each point, kriged from the other places.
+        """Krige each point from the other places.
 
         The covariance is not refitted and the variance is the stationary one, so this is a
         diagnostic and not a test on unseen data. Points at one place share its average's row.
+
+        Returns
+        -------
+        pandas.DataFrame or geopandas.GeoDataFrame
+            ``observed, mean, sd, lower, upper``, in the unit of the values.
+
+        References
+        ----------
+        Dubrule (1983), Cross validation of kriging in a unique neighborhood, Mathematical Geology
+        15.
+
+        Examples
+        --------
+        >>> import ecmicro as ec
+        >>> known = ec.Covariance.of("exponential", variance=1, scale=10)
+        >>> model = ec.fit_kriging([[0, 0], [4, 0]], [1.0, 3.0], covariance=known)
+        >>> model.leave_one_out()["mean"].round(2).tolist()
+        [3.0, 1.0]
         """
         sites, predictor = self.predictor.sites, self.predictor
-        table = normal_table(
-            sites.values - predictor.left_out_errors, np.sqrt(predictor.left_out_variances)
-        )
+        table = normal_table(sites.values - predictor.loo_errors, np.sqrt(predictor.loo_variances))
         table.insert(0, "observed", sites.values)
         table = table.reindex(sites.site_of).reset_index(drop=True)
-        return table if self.index is None else table.set_axis(self.index)
+        table = table if self.index is None else table.set_axis(self.index)
+        return with_geometry(table, self.geometry)
 
-    def variogram(self, angles: Sequence[float] = ()) -> Variogram:
-        """Return the empirical variogram about the drift; see `empirical_variogram`."""
+    def variogram(self, angles: float | Sequence[float] = ()) -> Variogram:
+        """Return the empirical variogram about the drift.
+
+        Parameters
+        ----------
+        angles
+            Directions in degrees anticlockwise from east; by default all are pooled.
+
+        Returns
+        -------
+        Variogram
+            With the default bins of `empirical_variogram`.
+        """
         return Variogram(bin_pairs(self.predictor.sites, angles=angles), self.layout.unit)
 
-    def plot(self) -> Figure:
-        """Draw the empirical variogram, by direction if need be, under the fitted covariance."""
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw the empirical variogram, by direction if need be, under the fitted covariance.
+
+        Parameters
+        ----------
+        ax
+            Where to draw; by default on a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that was drawn on.
+        """
         is_anisotropic = any(part.ratio < 1 for part in self.covariance.structures)
-        return self.variogram(COMPASS if is_anisotropic else ()).plot(self.covariance)
+        return self.variogram(COMPASS if is_anisotropic else ()).plot(self.covariance, ax)
 
     def _moments(self, points: np.ndarray, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         predictor = self.predictor

@@ -18,7 +18,7 @@ _LEAST_MODE_SHARE = 0.1
 
 
 def sample_pairs(lonlat: np.ndarray, series: np.ndarray, seed: int = 0) -> pd.DataFrame:
-    """Return ``distance_km, covariance`` for all pairs of points, or for a random 20,000.
+    """Return the distance and the covariance of all pairs of points, or of a random 20,000.
 
     Parameters
     ----------
@@ -27,6 +27,19 @@ def sample_pairs(lonlat: np.ndarray, series: np.ndarray, seed: int = 0) -> pd.Da
     series
         Points by times. A pair's covariance is over the times that both have; a pair that shares
         fewer than three has NaN.
+    seed
+        Of the sample.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``distance_km``, and ``covariance`` in squared units of the series.
+
+    Examples
+    --------
+    >>> sample_pairs(np.array([[0, 0], [0, 1]]), np.array([[1, 2, 3], [2, 4, 6]])).round()
+       distance_km  covariance
+    0        111.0         2.0
     """
     count = len(lonlat)
     total = count * (count - 1) // 2
@@ -43,9 +56,25 @@ def sample_pairs(lonlat: np.ndarray, series: np.ndarray, seed: int = 0) -> pd.Da
 
 
 def two_modes(distances: np.ndarray, points: int) -> tuple[float, float] | None:
-    """Return the two typical distances if there are clearly two, as in a region of two parts.
+    """Find whether distances are clearly bimodal, as in a region of two parts.
 
-    ``points`` is how many points the pairs came from; that, not the pairs, limits the detail.
+    Parameters
+    ----------
+    distances
+        Between pairs of points, in any unit.
+    points
+        How many points the pairs came from; that, not the pairs, limits the detail.
+
+    Returns
+    -------
+    tuple of float, or None
+        The two typical distances, in that unit.
+
+    Examples
+    --------
+    >>> near, far = two_modes(np.repeat([10.0, 100.0], 500), points=50)
+    >>> round(near), round(far)
+    (10, 100)
     """
     from scipy.ndimage import gaussian_filter1d
 

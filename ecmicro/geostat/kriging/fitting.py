@@ -10,24 +10,22 @@ from numpy.typing import ArrayLike
 
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geostat.classical import require_classical
+from ecmicro.geostat.coordinates import geometry_of, index_of
 from ecmicro.geostat.correlation import FAMILIES
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.fitting import fit_covariance
-from ecmicro.geostat.local_variance import LocalVariance
-from ecmicro.geostat.locations import index_of
-from ecmicro.geostat.model import KrigingModel
-from ecmicro.geostat.predictor import Predictor
-from ecmicro.geostat.sites import Sites, read_sites, row_labels
-from ecmicro.geostat.variogram import COMPASS, Variogram, bin_pairs
+from ecmicro.geostat.kriging.model import KrigingModel
+from ecmicro.geostat.kriging.prediction import LocalVariance, Predictor, require_classical
+from ecmicro.geostat.kriging.reml import fit_covariance
+from ecmicro.geostat.kriging.sites import Sites, read_sites, row_labels
+from ecmicro.geostat.kriging.variogram import COMPASS, Variogram, bin_pairs
 from ecmicro.limits import require_at_most
 from ecmicro.parallel import one_blas_thread
 
 ENGINES = ("likelihood", "classical")
 MOST_POINTS = 5_000_000
 
-_WILD = 8
-_SPARE_SITES = 4
+_OUTLIER_SDS = 8
+_LEAST_RESIDUAL_DOF = 4
 """Places needed beyond one for each term of the drift, before a covariance can be estimated."""
 
 
@@ -49,7 +47,8 @@ def fit_kriging(
     ----------
     points
         An array of ``x, y`` rows, a data frame with ``lon, lat`` or ``x, y``, or a GeoDataFrame.
-        Every further column is a covariate of the drift (external-drift kriging).
+        Degrees and shapes are projected to km. Every further column is a covariate of the drift
+        (external-drift kriging).
     values
         One for each point. Incomplete rows are left out and repeated places are averaged, each
         with a finding.
@@ -67,6 +66,18 @@ def fit_kriging(
         Whether ``sd`` may follow the local roughness of the data. By default it may when the
         covariance is fitted by likelihood; otherwise the answers are the textbook's.
 
+    Returns
+    -------
+    KrigingModel
+        It predicts at points and over polygons, and simulates.
+
+    References
+    ----------
+    Cressie (1993), Statistics for Spatial Data, revised edition, chapter 3.
+
+    Guinness (2021), Gaussian process learning via Fisher scoring of Vecchia's approximation,
+    Statistics and Computing 31.
+
     Examples
     --------
     >>> line = Covariance.of("exponential", variance=1, scale=10)
@@ -81,6 +92,11 @@ def fit_kriging(
         raise InputError(
             f"{covariance!r} is not a covariance. Use auto or one of {', '.join(FAMILIES)}."
         )
+    if isinstance(covariance, Covariance) and anisotropic is not None:
+        raise InputError(
+            "anisotropic is for a covariance that is fitted. Leave it out, and give the covariance "
+            "a ratio and an angle if it needs them."
+        )
     require_at_most(len(points), MOST_POINTS, "points", "Average them on a grid first.")
     layout, sites = read_sites(points, values, drift)
     if engine == "classical":
@@ -93,7 +109,7 @@ def fit_kriging(
     else:
         _require_enough(sites)
         rounding = 1e-12 * (np.abs(sites.values).max() or 1)
-        if max(np.abs(sites.departures).max(), sites.scatter[-1, -1] ** 0.5) <= rounding:
+        if max(np.abs(sites.ols_residuals).max(), sites.scatter[-1, -1] ** 0.5) <= rounding:
             covariance = Covariance.of("exponential", variance=0, scale=1, nugget=rounding**2)
             message = "The values are constant, or follow the drift exactly."
             action = "Predicted by the drift, with no uncertainty."
@@ -114,20 +130,30 @@ def fit_kriging(
     adapt = by_likelihood if local_variance is None else local_variance
     local = LocalVariance.fit(predictor) if adapt else None
     return KrigingModel(
-        layout, predictor, engine, local, inflation, candidates, findings, index_of(points)
+        layout,
+        predictor,
+        engine,
+        local,
+        inflation,
+        candidates,
+        findings,
+        index_of(points),
+        geometry_of(points),
     )
 
 
 def _outliers(predictor: Predictor) -> tuple[Finding, ...]:
-    wild = predictor.left_out_errors**2 > _WILD**2 * predictor.left_out_variances
+    outlying = predictor.loo_errors**2 > _OUTLIER_SDS**2 * predictor.loo_variances
     site_of = predictor.sites.site_of
-    rows = row_labels(np.flatnonzero(wild[site_of] & (site_of >= 0)))
-    message = f"Values lie over {_WILD} standard deviations from what their neighbours suggest."
+    rows = row_labels(np.flatnonzero(outlying[site_of] & (site_of >= 0)))
+    message = (
+        f"Values lie over {_OUTLIER_SDS} standard deviations from what their neighbours suggest."
+    )
     return tuple(finding_if_any("outlying_point", rows, message, "Kept; check them."))
 
 
 def _require_enough(sites: Sites) -> None:
-    needed = sites.design.shape[1] + _SPARE_SITES
+    needed = sites.design.shape[1] + _LEAST_RESIDUAL_DOF
     if len(sites) < needed:
         raise InputError(
             f"There are values at {count_of(len(sites), 'distinct place')}, and estimating a "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import shapely
 
-from ecmicro.geostat.predictor import Predictor
+from ecmicro.geostat.kriging.prediction import Predictor
 
 if TYPE_CHECKING:
     from shapely.geometry.base import BaseGeometry

@@ -7,8 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from ecmicro.geostat.field_draws import Maps
-from ecmicro.geostat.field_null import NOISE_SHARE, ROUGH_SCALE, SMOOTH_SCALE
+from ecmicro.core.statistics import least_squares
+from ecmicro.geostat.field_tests.null_model import (
+    NOISE_SHARE,
+    ROUGH_SCALE,
+    SMOOTH_SCALE,
+    FieldDraws,
+)
 
 MORAN_NEIGHBOURS = 8
 
@@ -21,46 +26,46 @@ class Outcome(NamedTuple):
     evidence: str
 
 
-def normality(maps: Maps) -> Outcome:
+def normality(maps: FieldDraws) -> Outcome:
     """Test the skewness and tails of the whitened and of the raw residuals, all at once."""
-    skew, kurtosis = _shape(maps.surprises)
+    skew, kurtosis = _skewness_kurtosis(maps.innovations)
     centred = maps.residuals - maps.residuals.mean(axis=0)
     spread = centred.std(axis=0)
-    raw_skew, raw_kurtosis = _shape(centred / spread)
+    raw_skew, raw_kurtosis = _skewness_kurtosis(centred / spread)
     # Kurtosis is at least 1 + skew², and reaches that when the values fall into two groups.
-    one_humped = np.log(np.maximum(raw_kurtosis - raw_skew**2 - 1, 1e-6))
+    unimodality = np.log(np.maximum(raw_kurtosis - raw_skew**2 - 1, 1e-6))
     # Whitening hides much of a skew, but high ground stays rougher than low.
-    size = np.abs(maps.surprises)
-    lean = np.mean(maps.expected * (size - size.mean(axis=0)), axis=0) / spread
-    return _shape_outcome([skew, raw_skew, lean], [-1 / kurtosis, one_humped])
+    size = np.abs(maps.innovations)
+    variance_on_mean = np.mean(maps.expected * (size - size.mean(axis=0)), axis=0) / spread
+    return _shape_outcome([skew, raw_skew, variance_on_mean], [-1 / kurtosis, unimodality])
 
 
-def normality_of_series(surprises: np.ndarray) -> Outcome:
+def normality_of_series(innovations: np.ndarray) -> Outcome:
     """Test the skewness and tails of whitened residuals, pooled over time.
 
     The raw residuals' shape is left out: its null law depends on how each spatial scale persists.
     """
-    skew, kurtosis = _shape(surprises.reshape(-1, surprises.shape[-1]))
+    skew, kurtosis = _skewness_kurtosis(innovations.reshape(-1, innovations.shape[-1]))
     return _shape_outcome([skew], [-1 / kurtosis])
 
 
-def stationarity(points: np.ndarray, maps: Maps) -> Outcome:
-    """Test whether the size of the surprises changes across the map, as a quadratic surface.
+def stationarity(points: np.ndarray, maps: FieldDraws) -> Outcome:
+    """Test whether the size of the innovations changes across the map, as a quadratic surface.
 
     A drifting mean is not tested: one map cannot tell it from correlation of a long range.
     """
     x, y = points.T
     surface = np.column_stack([x, y, x * x, x * y, y * y])
     surface = surface - surface.mean(axis=0)
-    sizes = np.abs(maps.surprises)
-    fitted = sizes[:, 0].mean() + surface @ np.linalg.lstsq(surface, sizes[:, 0])[0]
+    sizes = np.abs(maps.innovations)
+    fitted = sizes[:, 0].mean() + surface @ least_squares(surface, sizes[:, 0]).coefficients
     low, high = np.quantile(fitted, [0.1, 0.9])
     ratio = high / max(low, 0.05 * high)
     evidence = f"it is about {ratio:.1f} times as rough in one part as in another"
     return Outcome(*_calibrate(_contrasts(sizes, surface), _fitted_scores(maps)), evidence)
 
 
-def isotropy(maps: Maps) -> Outcome:
+def isotropy(maps: FieldDraws) -> Outcome:
     """Test whether stretching the plane in some direction would fit better."""
     measures = _studentised(maps.scores[-2:])
     # Stretching along a direction helps where correlation is short, so it is long across that.
@@ -70,13 +75,13 @@ def isotropy(maps: Maps) -> Outcome:
     return Outcome(*_calibrate(measures, _fitted_scores(maps)), evidence)
 
 
-def group_difference(maps: Maps, membership: np.ndarray) -> Outcome:
+def group_difference(maps: FieldDraws, membership: np.ndarray) -> Outcome:
     """Test whether the groups, one column of ``membership`` each, share one covariance."""
     shares = membership - membership.mean(axis=0)
-    reach = maps.scores[ROUGH_SCALE] + maps.scores[SMOOTH_SCALE]
-    aspects = (np.abs(maps.surprises), maps.scores[NOISE_SHARE], reach)
+    range_score = maps.scores[ROUGH_SCALE] + maps.scores[SMOOTH_SCALE]
+    aspects = (np.abs(maps.innovations), maps.scores[NOISE_SHARE], range_score)
     measures = np.vstack([_contrasts(aspect, shares[:, 1:]) for aspect in aspects])
-    sizes = np.abs(maps.surprises[:, 0]) @ membership / membership.sum(axis=0)
+    sizes = np.abs(maps.innovations[:, 0]) @ membership / membership.sum(axis=0)
     evidence = f"the roughest is {sizes.max() / sizes.min():.1f} times as rough as the smoothest"
     return Outcome(*_calibrate(measures, _fitted_scores(maps)), evidence)
 
@@ -99,18 +104,7 @@ def morans_i(
     return Outcome(float(moran[0]), _rank(moran), f"Moran's I is {moran[0]:.2f}")
 
 
-def holm(p_values: np.ndarray) -> np.ndarray:
-    """Return p-values corrected for their number, whatever the dependence between the tests.
-
-    >>> holm(np.array([0.04, 0.01, 0.5]))
-    array([0.08, 0.03, 0.5 ])
-    """
-    order = np.argsort(p_values)
-    stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(stepped, 1)[np.argsort(order)]
-
-
-def _shape(standardised: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _skewness_kurtosis(standardised: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the skewness and kurtosis of each column."""
     squares, count = standardised**2, np.float64(len(standardised))
     skew, kurtosis = (np.einsum("pd,pd->d", squares, other) for other in (standardised, squares))
@@ -140,7 +134,7 @@ def _studentised(scores: np.ndarray) -> np.ndarray:
     return scores.sum(axis=1) / np.maximum(scores.std(axis=1), 1e-30)
 
 
-def _fitted_scores(maps: Maps) -> np.ndarray:
+def _fitted_scores(maps: FieldDraws) -> np.ndarray:
     return _studentised(maps.scores[:-2])
 
 
@@ -148,12 +142,12 @@ def _calibrate(measures: np.ndarray, fitted: np.ndarray | None = None) -> tuple[
     """Return the observed draw's squared Mahalanobis distance from the others, and its p-value.
 
     The covariance was fitted to the observed field but not to the simulated ones. Regressing the
-    measures on the likelihood's slopes, ``fitted``, does to first order what refitting each
+    measures on the likelihood's scores, ``fitted``, does to first order what refitting each
     simulation would do (Neyman's C-alpha construction), at no cost.
     """
     count = measures.shape[1]
     known = np.vstack([np.ones(count), *([] if fitted is None else fitted)]).T
-    residuals = measures.T - known @ np.linalg.lstsq(known, measures.T, rcond=1e-5)[0]
+    residuals = least_squares(known, measures.T, rcond=1e-5).residuals
     directions, sizes, _ = np.linalg.svd(residuals, full_matrices=False)
     # Treating the observed draw like the others until here keeps its rank among them uniform.
     leverage = np.square(directions[:, sizes > 1e-6 * sizes[0]]).sum(axis=1)

@@ -12,14 +12,16 @@ from numpy.typing import ArrayLike
 
 from ecmicro.errors import InputError, count_of
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.forms import Form
-from ecmicro.geostat.sites import Sites, read_sites
+from ecmicro.geostat.kriging.reml import CovarianceForm
+from ecmicro.geostat.kriging.sites import Sites, read_sites
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 COMPASS = (0.0, 45.0, 90.0, 135.0)
 
+_DEFAULT_TOLERANCE = 22.5
 _MOST_POINTS = 5000
 _ROWS_AT_ONCE = 250
 
@@ -45,27 +47,52 @@ class Variogram:
         return f"Variogram of {count_of(int(self.table['pairs'].sum()), 'pair')}\n{shown}"
 
     def fit(self, family: str = "auto") -> Covariance:
-        """Return the covariance nearest to the bins, weighted by pairs over squared distance.
+        """Fit a covariance by least squares, weighted by pairs over squared distance as in gstat.
 
-        Those are gstat's default weights. A directional variogram gets an anisotropic covariance.
-        ``auto`` takes the better of exponential and spherical; a Gaussian model fitted in this way
-        often makes kriging unstable, so it has to be asked for.
+        Parameters
+        ----------
+        family
+            ``auto`` takes the better of exponential and spherical. A Gaussian model fitted in this
+            way often makes kriging unstable, so it has to be asked for.
+
+        Returns
+        -------
+        Covariance
+            Anisotropic if the variogram has three directions or more.
+
+        References
+        ----------
+        Pebesma (2004), Multivariable geostatistics in S: the gstat package, Computers & Geosciences
+        30.
         """
         families = ("exponential", "spherical") if family == "auto" else (family,)
         return min((self._fit(name) for name in families), key=lambda fit: fit[0])[1]
 
-    def plot(self, covariance: Covariance | None = None) -> Figure:
-        """Draw the bins and, if one is given, a covariance's curve."""
+    def plot(self, covariance: Covariance | None = None, ax: Axes | None = None) -> Figure:
+        """Draw the bins.
+
+        Parameters
+        ----------
+        covariance
+            A model whose curve to draw through them.
+        ax
+            Where to draw; by default on a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that was drawn on.
+        """
         from ecmicro.plots.variogram import plot_variogram
 
-        return plot_variogram(self, covariance)
+        return plot_variogram(self, covariance, ax)
 
     def _fit(self, family: str) -> tuple[float, Covariance]:
         from scipy.optimize import least_squares, nnls
 
         bins = self.table
         distance, angle = bins["distance"].to_numpy(), bins["angle"].fillna(0).to_numpy()
-        form = Form((family,), anisotropic=bins["angle"].nunique() >= 3)
+        form = CovarianceForm((family,), anisotropic=bins["angle"].nunique() >= 3)
         unit = Covariance.of(family, variance=1, scale=distance.max(), nugget=1)
         start = form.vector(unit)[2:]
         if len(bins) < len(start) + 2 or not bins["semivariance"].any():
@@ -104,8 +131,8 @@ def empirical_variogram(
     drift: str = "constant",
     bins: int = 15,
     cutoff: float | None = None,
-    angles: Sequence[float] = (),
-    tolerance: float = 22.5,
+    angles: float | Sequence[float] = (),
+    tolerance: float | None = None,
 ) -> Variogram:
     """Return the variogram of the values about their least-squares trend.
 
@@ -116,10 +143,28 @@ def empirical_variogram(
     points, values, drift
         As for `fit_kriging`.
     bins, cutoff
-        Equal bins reach to the cutoff, by default a third of the region's diagonal, as in gstat.
-    angles, tolerance
-        Directions to take apart, in degrees anticlockwise from east, and how far a pair may
-        point from one. With none, all directions are pooled.
+        Equal bins run to the cutoff, in km or the coordinates' unit; by default a third of the
+        region's diagonal, as in gstat.
+    angles
+        One or more directions, in degrees anticlockwise from east. With none, all directions are
+        pooled.
+    tolerance
+        How far a pair may point from a direction, in degrees; 22.5 by default.
+
+    Returns
+    -------
+    Variogram
+        Semivariances are in squared units of the values.
+
+    References
+    ----------
+    Matheron (1963), Principles of geostatistics, Economic Geology 58.
+
+    Examples
+    --------
+    >>> line = [[0, 0], [1, 0], [2, 0]]
+    >>> empirical_variogram(line, [0, 2, 4], bins=2, cutoff=2).table.semivariance.round(2).tolist()
+    [2.0, 8.0]
     """
     layout, sites = read_sites(points, values, drift)
     return Variogram(bin_pairs(sites, bins, cutoff, angles, tolerance), layout.unit)
@@ -129,37 +174,43 @@ def bin_pairs(
     sites: Sites,
     bins: int = 15,
     cutoff: float | None = None,
-    angles: Sequence[float] = (),
-    tolerance: float = 22.5,
+    angles: float | Sequence[float] = (),
+    tolerance: float | None = None,
 ) -> pd.DataFrame:
     """Return the `Variogram` table of sites, holding only a strip of the pairs at a time."""
-    reach = sites.extent / 3 if cutoff is None else cutoff
-    if bins < 1 or not reach > 0:
-        raise InputError(f"Bins and cutoff must be above zero, not {bins} and {reach}.")
+    cutoff = sites.extent / 3 if cutoff is None else cutoff
+    if bins < 1 or not cutoff > 0:
+        raise InputError(f"Bins and cutoff must be above zero, not {bins} and {cutoff}.")
+    angles = [float(angle) for angle in np.atleast_1d(angles)]
+    if tolerance is not None and not (angles and 0 < tolerance <= 90):
+        raise InputError("A tolerance needs angles, and is above 0 and at most 90 degrees.")
+    tolerance = tolerance or _DEFAULT_TOLERANCE
     some = np.random.default_rng(0).permutation(len(sites))[:_MOST_POINTS]
-    place, value = sites.points[some] @ [1, 1j], sites.departures[some]
-    directions = list(angles) or [np.nan]
+    place, value = sites.points[some] @ [1, 1j], sites.ols_residuals[some]
+    directions = angles or [np.nan]
     sums = np.zeros((3, len(directions), bins))
     for start in range(0, len(some), _ROWS_AT_ONCE):
         strip = slice(start, start + _ROWS_AT_ONCE)
         lags = place[start:] - place[strip, None]
         distances = np.abs(lags)
-        within = np.triu(distances <= reach, 1)
+        within = np.triu(distances <= cutoff, 1)
         lag, distance = lags[within], distances[within]
-        halves = (value[start:] - value[strip, None])[within] ** 2 / 2
-        index = np.clip(np.ceil(distance * bins / reach).astype(int) - 1, 0, bins - 1)
-        bearing = np.degrees(np.angle(lag)) if len(angles) else 0
+        half_squares = (value[start:] - value[strip, None])[within] ** 2 / 2
+        index = np.clip(np.ceil(distance * bins / cutoff).astype(int) - 1, 0, bins - 1)
+        bearing = np.degrees(np.angle(lag)) if angles else 0
         for row, angle in enumerate(directions):
-            along = np.abs((bearing - angle + 90) % 180 - 90) <= tolerance if len(angles) else ...
-            for total, weights in zip(sums, (distance[along], halves[along], None), strict=True):
+            along = np.abs((bearing - angle + 90) % 180 - 90) <= tolerance if angles else ...
+            for total, weights in zip(
+                sums, (distance[along], half_squares[along], None), strict=True
+            ):
                 total[row] += np.bincount(index[along], weights, bins)
     filled = sums[2] > 0
-    distance, halves, pairs = sums[:, filled]
+    distance, half_squares, pairs = sums[:, filled]
     return pd.DataFrame(
         {
             "angle": np.array(directions, float)[np.nonzero(filled)[0]],
             "distance": distance / pairs,
-            "semivariance": halves / pairs,
+            "semivariance": half_squares / pairs,
             "pairs": pairs.astype(int),
         }
     )

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ecmicro.core.statistics import column_sd, least_squares
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geostat.locations import Layout, values_of
-from ecmicro.geostat.ordering import coarse_to_fine, earlier_neighbours
-from ecmicro.geostat.whitening import NEIGHBOURS
+from ecmicro.geostat.coordinates import Layout, values_of
+from ecmicro.geostat.vecchia import NEIGHBOURS, coarse_to_fine, earlier_neighbours
 
 DRIFTS = ("constant", "linear", "quadratic")
 
@@ -39,7 +39,7 @@ class Trend:
         origin = points.mean(axis=0)
         terms = _terms(drift, points - origin, covariates)
         centres = terms.mean(axis=0)
-        spreads = np.where(np.ptp(terms, axis=0) > 0, terms.std(axis=0), np.inf)
+        spreads = column_sd(terms, np.inf)
         scaled = (terms - centres) / spreads
         correlations = scaled.T @ scaled / len(scaled)
         kept: list[int] = []
@@ -74,9 +74,9 @@ class Sites:
     Attributes
     ----------
     columns
-        The trend's design, then the value's departure from the least-squares trend. Taking that
+        The trend's design, then the value's residual from the least-squares trend. Taking that
         trend out first keeps the digits of values that vary little about a large mean.
-    least_squares
+    ols_coefficients
         That trend's coefficients.
     counts
         Observations at each place.
@@ -89,7 +89,7 @@ class Sites:
 
     points: np.ndarray
     columns: np.ndarray
-    least_squares: np.ndarray
+    ols_coefficients: np.ndarray
     counts: np.ndarray
     scatter: np.ndarray
     site_of: np.ndarray
@@ -104,12 +104,12 @@ class Sites:
         return self.columns[:, :-1]
 
     @property
-    def departures(self) -> np.ndarray:
+    def ols_residuals(self) -> np.ndarray:
         return self.columns[:, -1]
 
     @property
     def values(self) -> np.ndarray:
-        return self.design @ self.least_squares + self.departures
+        return self.design @ self.ols_coefficients + self.ols_residuals
 
     @property
     def extent(self) -> float:
@@ -171,8 +171,8 @@ def _gather(
 
     trend = Trend.of(drift, rows[:, :2], rows[:, 2:-1])
     design = trend.design(rows[:, :2], rows[:, 2:-1])
-    least_squares = np.linalg.lstsq(design, rows[:, -1])[0]
-    columns = np.column_stack([design, rows[:, -1] - design @ least_squares])
+    ols = least_squares(design, rows[:, -1])
+    columns = np.column_stack([design, ols.residuals])
     means = np.add.reduceat(columns, starts) / counts[:, None]
     within = columns - means[place]
 
@@ -208,7 +208,7 @@ def _gather(
     return Sites(
         points=np.ascontiguousarray(rows[starts[order], :2]),
         columns=means[order],
-        least_squares=least_squares,
+        ols_coefficients=ols.coefficients,
         counts=counts[order].astype(float),
         scatter=within.T @ within,
         site_of=site_of,

@@ -1,6 +1,6 @@
 """Is a map a stationary, isotropic Gaussian random field, and are its changes over time Gaussian?
 
-Every p-value is a rank among fields simulated from the best-fitting Gaussian model. The lasting
+Every p-value is a rank among fields simulated from the best-fitting Gaussian model. The mean
 map and its changes get a model each: pooling them, as if months were replicates of one field,
 rejects true Gaussian fields far too often when the map is smoother than the changes.
 """
@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ecmicro.core.statistics import holm, least_squares
 from ecmicro.errors import InputError, count_of
-from ecmicro.geostat import field_statistics as statistics
-from ecmicro.geostat.field_draws import draw_maps, draw_series
-from ecmicro.geostat.field_null import NullField
-from ecmicro.geostat.field_statistics import Outcome
-from ecmicro.geostat.ordering import coarse_to_fine
-from ecmicro.geostat.sites import Trend
+from ecmicro.geostat.field_tests import statistics
+from ecmicro.geostat.field_tests.null_model import NullField, draw_maps, draw_series
+from ecmicro.geostat.field_tests.statistics import Outcome
+from ecmicro.geostat.kriging.sites import Trend
+from ecmicro.geostat.vecchia import coarse_to_fine
 
 LEVEL = 0.05
 SIMULATIONS = 599
@@ -95,8 +95,7 @@ class _Field(NamedTuple):
 
     @property
     def residuals(self) -> np.ndarray:
-        design = self.design
-        return self.replicates - design @ np.linalg.lstsq(design, self.replicates)[0]
+        return least_squares(self.design, self.replicates).residuals
 
     def null(self) -> NullField:
         return NullField.fit(self.points, self.replicates, self.design, self.counts)
@@ -116,7 +115,7 @@ def assess_field(
     Parameters
     ----------
     points
-        Plane ``x, y``, one row each.
+        Plane ``x, y`` in any one unit, one row each.
     values
         One for each point; NaN leaves the point out.
     changes
@@ -126,6 +125,28 @@ def assess_field(
         How many things each point is the mean of. Noise may fall with it.
     covariates
         Terms that the mean may depend on linearly.
+    seed
+        Of the simulations.
+
+    Returns
+    -------
+    FieldAssessment
+        Each test's p-value, before and after Holm's correction, and a verdict.
+
+    References
+    ----------
+    Hope (1968), A simplified Monte Carlo significance test procedure, Journal of the Royal
+    Statistical Society B 30.
+
+    Holm (1979), A simple sequentially rejective multiple test procedure, Scandinavian Journal of
+    Statistics 6.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> skewed = assess_field(random.random((80, 2)), random.lognormal(size=80))
+    >>> "normality" in skewed.rejections
+    True
     """
     whole = _checked(points, _one_map(values), counts, covariates)
     generator = np.random.default_rng(seed)
@@ -149,7 +170,7 @@ def assess_field(
             outcomes["normality_of_changes"] = statistics.normality_of_series(series)
 
     table = pd.DataFrame(outcomes.values()).assign(test=list(outcomes))
-    table["p_adjusted"] = statistics.holm(table.p_value.to_numpy())
+    table["p_adjusted"] = holm(table.p_value.to_numpy())
     table["rejected"] = table.p_adjusted <= LEVEL
     found = dict(table.loc[table.rejected, ["test", "evidence"]].to_numpy())
     return FieldAssessment(table[COLUMNS], _verdict(found), len(field.points))
@@ -166,9 +187,38 @@ def compare_covariances(
 ) -> Outcome | None:
     """Test whether groups of points differ in variance, noise or range; each has its own level.
 
-    The groups must not have been chosen by looking at ``values``, unless through
-    ``covariates``. Groups of under 30 points are left out, and the result is None if that
-    leaves fewer than two. The other parameters are those of `assess_field`.
+    Parameters
+    ----------
+    points
+        Plane ``x, y`` in any one unit, one row each.
+    values
+        One for each point; NaN leaves the point out.
+    groups
+        A label for each point, not chosen by looking at ``values`` unless through ``covariates``.
+        Groups of under 30 points are left out.
+    counts
+        How many things each point is the mean of. Noise may fall with it.
+    covariates
+        Terms that the mean may depend on linearly.
+    seed
+        Of the simulations.
+
+    Returns
+    -------
+    Outcome or None
+        The statistic, its p-value and what was seen; None with fewer than two groups.
+
+    References
+    ----------
+    Hope (1968), A simplified Monte Carlo significance test procedure, Journal of the Royal
+    Statistical Society B 30.
+
+    Examples
+    --------
+    >>> random, groups = np.random.default_rng(0), np.repeat([1, 5], 40)
+    >>> values = groups * random.normal(size=80)
+    >>> compare_covariances(random.random((80, 2)), values, groups).p_value < 0.05
+    True
     """
     group = pd.factorize(np.asarray(groups), sort=True)[0]
     field = _checked(points, _one_map(values), counts, covariates, group)

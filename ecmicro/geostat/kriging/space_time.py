@@ -17,9 +17,8 @@ from scipy.optimize import nnls
 from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.geostat.kriging import fit_kriging
-from ecmicro.geostat.ordering import coarse_to_fine
-from ecmicro.geostat.whitening import whitening_matrix
+from ecmicro.geostat.kriging.fitting import fit_kriging
+from ecmicro.geostat.vecchia import coarse_to_fine, whitening_matrix
 
 _FEWEST_PLACES = 10
 _MONTHS_FITTED = 5
@@ -28,11 +27,11 @@ _LEAST_NOISE_SHARE = 0.02
 _LEVEL_VARIANCE = 10.0
 """Of a series' own level, beside a variance of 1 about it: in effect, unknown."""
 _PRIOR_MONTHS = 3.0
-"""A place's own noisiness is shrunk towards the typical one with the weight of this many months."""
+"""A place's noise variance is shrunk towards the typical one with the weight of so many months."""
 
 
 def complete_series(values: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the table without gaps, and the error variance of each cell (0 where observed).
+    """Fill the gaps in a table of places by months, by separable space-time kriging.
 
     A row with no value at all is completed about a level of zero, for the caller to supply.
 
@@ -42,6 +41,22 @@ def complete_series(values: np.ndarray, points: np.ndarray) -> tuple[np.ndarray,
         Places by consecutive months, each row about its own level; NaN where missing.
     points
         Each place's ``x, y``; NaN for a place that can draw only on its history.
+
+    Returns
+    -------
+    completed, variance : numpy.ndarray
+        The table without gaps, and each cell's error variance: 0 where observed.
+
+    References
+    ----------
+    Cressie and Wikle (2011), Statistics for Spatio-Temporal Data, chapter 6.
+
+    Examples
+    --------
+    >>> values = np.tile([-1.0, 0.0, 1.0], (3, 1))
+    >>> values[0, 2] = np.nan
+    >>> complete_series(values, np.eye(3, 2))[0][0].round(2)
+    array([-1.,  0.,  1.])
     """
     missing = np.isnan(values)
     known, observed = ~missing.all(axis=1), (~missing).sum(axis=0)
@@ -53,13 +68,13 @@ def complete_series(values: np.ndarray, points: np.ndarray) -> tuple[np.ndarray,
     if spread > 1e-9:
         anomalies /= spread
         covariance = _spatial_covariance(anomalies, points)
-        mean[known], variance[known], noisiness = _fill_known(
+        mean[known], variance[known], relative_noise = _fill_known(
             anomalies[known], points[known], covariance
         )
         if not known.all():
             counts = np.ones(len(values))
-            counts[known] = 1 / noisiness
-            space = _Space.of(points, covariance, counts)
+            counts[known] = 1 / relative_noise
+            space = _SpatialPrecision.of(points, covariance, counts)
             mean[~known], spatial = space.krige(~known, mean)
             variance[~known] = spatial[:, None]
         mean, variance = mean * spread, variance * spread**2
@@ -70,14 +85,16 @@ def complete_series(values: np.ndarray, points: np.ndarray) -> tuple[np.ndarray,
 
 
 @dataclass(frozen=True)
-class _Space:
+class _SpatialPrecision:
     """The places' whitening matrix and precision, for anomalies of variance 1."""
 
     whitening: sparse.csc_array
     precision: sparse.csr_array
 
     @classmethod
-    def of(cls, points: np.ndarray, covariance: Covariance | None, counts: np.ndarray) -> _Space:
+    def of(
+        cls, points: np.ndarray, covariance: Covariance | None, counts: np.ndarray
+    ) -> _SpatialPrecision:
         whitening = sparse.eye_array(len(points), format="csc")
         if covariance is not None:
             located = np.isfinite(points).all(axis=1)
@@ -97,14 +114,14 @@ class _Space:
         whitening = self.whitening[:, hidden].tocsr()
         whitening = whitening[np.diff(whitening.indptr) > 0]
         white = np.random.default_rng(0).standard_normal((whitening.shape[0], _DRAWS))
-        pulls, own = whitening.T @ white, among.diagonal()
-        rest = solver.solve(pulls) - pulls / own[:, None]
+        right_side, own = whitening.T @ white, among.diagonal()
+        rest = solver.solve(right_side) - right_side / own[:, None]
         return mean, 1 / own + (rest**2).mean(axis=1)
 
-    def surprises(self, anomalies: np.ndarray) -> np.ndarray:
-        """Return each value's standardised departure from what the other places suggest."""
+    def loo_residuals(self, anomalies: np.ndarray) -> np.ndarray:
+        """Return each value's standardised residual from the other places' kriging of it."""
         completed = anomalies.copy()
-        for months, hidden in _patterns(np.isnan(anomalies).T):
+        for months, hidden in _gap_patterns(np.isnan(anomalies).T):
             if hidden.any():
                 completed[np.ix_(hidden, months)] = self.krige(hidden, anomalies[:, months])[0]
         departures = self.precision @ completed / np.sqrt(self.precision.diagonal())[:, None]
@@ -114,29 +131,33 @@ class _Space:
 def _fill_known(
     anomalies: np.ndarray, points: np.ndarray, covariance: Covariance | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the completed anomalies, their variances, and each place's relative noisiness."""
+    """Return the completed anomalies, their variances, and each place's relative noise."""
     missing = np.isnan(anomalies)
     counts = np.ones(len(points))
     # The second round knows which places are erratic, and leans less on them.
     for _ in range(2):
-        space = _Space.of(points, covariance, counts)
-        surprises = space.surprises(anomalies)
-        kernel = _temporal_covariance(surprises)
-        temporal, scales = _temporal_errors(surprises, kernel, kernel)
+        space = _SpatialPrecision.of(points, covariance, counts)
+        loo_residuals = space.loo_residuals(anomalies)
+        kernel = _temporal_covariance(loo_residuals)
+        temporal, scales = _temporal_errors(loo_residuals, kernel, kernel)
         own = 1 / space.precision.diagonal()
-        noisiness = np.clip(scales * own / np.median(scales * own), 0.2, 50)
-        counts = 1 / noisiness
+        relative_noise = np.clip(scales * own / np.median(scales * own), 0.2, 50)
+        counts = 1 / relative_noise
 
     # Where the neighbours are missing too, what they share is unknown as well, and that has its
     # own rhythm and size.
     shared = np.zeros(missing.shape)
-    for months, hidden in _patterns(missing.T):
+    for months, hidden in _gap_patterns(missing.T):
         if hidden.any():
             from_gaps = space.krige(hidden, np.zeros((len(points), 1)))[1] - own[hidden]
             shared[np.ix_(hidden, months)] = from_gaps[:, None]
-    unaided, sizes = _temporal_errors(anomalies, _temporal_covariance(anomalies), kernel)
-    variance = temporal * (scales * own)[:, None] + shared * unaided * sizes[:, None]
-    return _conditional_mean(anomalies, space.precision, _precision(kernel)), variance, noisiness
+    temporal_only, sizes = _temporal_errors(anomalies, _temporal_covariance(anomalies), kernel)
+    variance = temporal * (scales * own)[:, None] + shared * temporal_only * sizes[:, None]
+    return (
+        _conditional_mean(anomalies, space.precision, _precision(kernel)),
+        variance,
+        relative_noise,
+    )
 
 
 def _spatial_covariance(anomalies: np.ndarray, points: np.ndarray) -> Covariance | None:
@@ -180,12 +201,12 @@ def _temporal_covariance(series: np.ndarray) -> np.ndarray:
     sizes = (filled**2).sum(axis=1) / seen.sum(axis=1)
     filled /= np.sqrt(1 + sizes / (np.median(sizes) or 1))[:, None] / np.sqrt(2)
     apart = np.abs(lag[:, None] - lag)
-    halves = np.bincount(apart.ravel(), ((filled**2).T @ seen - filled.T @ filled).ravel())
+    half_squares = np.bincount(apart.ravel(), ((filled**2).T @ seen - filled.T @ filled).ravel())
     pairs = np.bincount(apart.ravel(), (seen.T @ seen).ravel())
-    usable = (lag > 0) & (pairs > 0) & (halves > 1e-12)
+    usable = (lag > 0) & (pairs > 0) & (half_squares > 1e-12)
     if not usable.any():
         return np.eye(len(lag)) * (np.mean(sizes) or 1e-12)
-    semivariance = halves[usable] / pairs[usable]
+    semivariance = half_squares[usable] / pairs[usable]
     weight = np.sqrt(pairs[usable] / lag[usable]) / (semivariance + semivariance.mean() / 4)
     shares = nnls(weight[:, None] * (1 - basis[usable]), weight * semivariance)[0]
     shares[0] = max(shares[0], 1e-3 * shares.sum())
@@ -205,16 +226,16 @@ def _temporal_errors(
     """
     precision, weights = _precision(kernel), _precision(used)
     variance, squares = np.zeros(series.shape), np.zeros(len(series))
-    for rows, gaps in _patterns(np.isnan(series)):
-        pulls = np.nan_to_num(series[rows]) @ precision
+    for rows, gaps in _gap_patterns(np.isnan(series)):
+        right_side = np.nan_to_num(series[rows]) @ precision
         conditional = np.linalg.inv(precision[np.ix_(gaps, gaps)])
         errors = np.linalg.solve(weights[np.ix_(gaps, gaps)], weights[gaps])
         variance[np.ix_(rows, gaps)] = (errors @ kernel * errors).sum(axis=1)
-        explained = (pulls[:, gaps] @ conditional * pulls[:, gaps]).sum(axis=1)
-        squares[rows] = np.nansum(pulls * series[rows], axis=1) - explained
-    freedom = np.isfinite(series).sum(axis=1) - 1
-    typical = squares.sum() / freedom.sum() if freedom.any() and squares.any() else 1
-    return variance, (squares + _PRIOR_MONTHS * typical) / (freedom + _PRIOR_MONTHS)
+        explained = (right_side[:, gaps] @ conditional * right_side[:, gaps]).sum(axis=1)
+        squares[rows] = np.nansum(right_side * series[rows], axis=1) - explained
+    dof = np.isfinite(series).sum(axis=1) - 1
+    typical = squares.sum() / dof.sum() if dof.any() and squares.any() else 1
+    return variance, (squares + _PRIOR_MONTHS * typical) / (dof + _PRIOR_MONTHS)
 
 
 def _conditional_mean(
@@ -233,8 +254,8 @@ def _conditional_mean(
     if rows.any():
         system = LinearOperator((gaps.sum(),) * 2, multiply, dtype=float)
         scaling = sparse.diags_array(1 / np.outer(among.diagonal(), temporal.diagonal())[gaps])
-        pulls = -(spatial[rows] @ completed @ temporal)[gaps]
-        completed[np.isnan(anomalies)] = cg(system, pulls, rtol=1e-6, M=scaling)[0]
+        right_side = -(spatial[rows] @ completed @ temporal)[gaps]
+        completed[np.isnan(anomalies)] = cg(system, right_side, rtol=1e-6, M=scaling)[0]
     return completed
 
 
@@ -248,7 +269,7 @@ def _complete_effects(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return completed[0] + centre, variance[0] * scale
 
 
-def _patterns(masks: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _gap_patterns(masks: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the positions of the rows that share each distinct mask, and that mask."""
     groups: dict[bytes, list[int]] = {}
     for position, packed in enumerate(np.packbits(masks, axis=1)):

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from ecmicro.errors import InputError, quote_some
 
 if TYPE_CHECKING:
+    from geopandas import GeoSeries
     from pyproj import CRS
 
 _DEGREES = ("lon", "lat")
@@ -52,9 +53,8 @@ class Layout:
 
     def shapes(self, polygons: Any) -> np.ndarray:
         """Return the geometries of a GeoDataFrame or GeoSeries, on the plane."""
-        if not hasattr(polygons, "geometry"):
+        if (geometry := geometry_of(polygons)) is None:
             raise InputError("Blocks must be a GeoDataFrame or GeoSeries of polygons.")
-        geometry = polygons.geometry
         return (geometry if self.plane is None else geometry.to_crs(self.plane)).to_numpy()
 
     def read(self, table: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -100,9 +100,23 @@ def index_of(table: Any) -> pd.Index | None:
     return table.index if isinstance(table, pd.DataFrame | pd.Series) else None
 
 
+def geometry_of(table: Any) -> GeoSeries | None:
+    """Return the caller's shapes, if the table is a GeoDataFrame or a GeoSeries."""
+    return table.geometry if hasattr(table, "crs") and hasattr(table, "geometry") else None
+
+
+def with_geometry(table: pd.DataFrame, geometry: GeoSeries | None) -> pd.DataFrame:
+    """Return the table as a GeoDataFrame with one shape for each row, if there are shapes."""
+    if geometry is None:
+        return table
+    import geopandas as gpd
+
+    return gpd.GeoDataFrame(table, geometry=geometry.array)
+
+
 def _take_apart(table: Any) -> tuple[np.ndarray, bool, pd.DataFrame]:
     """Return the coordinates, whether they are degrees, and the other columns."""
-    if hasattr(table, "crs") and hasattr(table, "geometry"):
+    if geometry_of(table) is not None:
         import shapely
 
         frame = table if table.ndim == 2 else table.to_frame("geometry")
