@@ -15,12 +15,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ecmicro import limits
-from ecmicro.bills.records import BILL, CANCELLED, ESTIMATED, EXACT_END, NO_AREA, UNREADABLE, hashes
+from ecmicro.bills import repeats
+from ecmicro.bills.records import (
+    BILL,
+    CANCELLED,
+    ESTIMATED,
+    EXACT_END,
+    NO_AREA,
+    REBILL,
+    UNREADABLE,
+    RoundedId,
+    hashes,
+)
 from ecmicro.errors import InputError
 from ecmicro.io import dates, numbers
+from ecmicro.io.batches import Batch
+from ecmicro.io.bill_columns import BillColumns
 from ecmicro.io.columns import key
 from ecmicro.io.days import to_days
-from ecmicro.io.ids import SCIENTIFIC, read_ids
+from ecmicro.io.ids import read_ids
+from ecmicro.io.labels import YES, Kind
 from ecmicro.io.tables import Table
 
 if TYPE_CHECKING:
@@ -28,13 +42,11 @@ if TYPE_CHECKING:
 
 LONGEST_BILL_DAYS = 400
 NO_DAY = np.iinfo(np.int32).min // 2
-KINDS = ("class", "heating", "programme")
-MOST_KINDS = 10_000
-YES = r"y|yes|t|true|x|1|10"
-MARKS = {
-    "estimated": (ESTIMATED, rf"{YES}|e|est.*"),
-    "cancelled": (CANCELLED, rf"{YES}|c|cancel.*|void.*|revers.*"),
-}
+MOST_KINDS = 60_000
+# An account of these names heads or sums up a page.
+ASIDES = ("total", "totals", "subtotal", "sub-total", "grand total", "all", "all accounts", "sum")
+VOID = r"cancel.*|void.*|revers.*"
+REBILLED = r"re(bill|issue|placement|vision)|correction"
 PROBLEMS = (
     "has no account",
     "has no readable use",
@@ -49,7 +61,8 @@ class Lists:
     def __init__(self, polygons: gpd.GeoDataFrame | None, id_pattern: str | None) -> None:
         self.polygons, self.id_pattern = polygons, id_pattern
         self.areas: dict[str, int] = {}
-        self.kinds: dict[tuple[str, ...], int] = {}
+        self.kinds: dict[Kind, int] = {}
+        self.watch = repeats.Watch()
         self.lock = threading.Lock()
 
     def area_codes(self, ids: list[str]) -> np.ndarray:
@@ -59,10 +72,10 @@ class Lists:
         limits.require_at_most(len(self.areas), limits.MOST_AREAS, "areas", remedy)
         return np.array(codes, np.int32)
 
-    def kind_codes(self, kinds: list[tuple[str, ...]]) -> np.ndarray:
+    def kind_codes(self, kinds: list[Kind]) -> np.ndarray:
         with self.lock:
             codes = [self.kinds.setdefault(kind, len(self.kinds)) for kind in kinds]
-        things = "combinations of class, heating and programme"
+        things = "combinations of class, rate, programme, period and other labels"
         limits.require_at_most(len(self.kinds), MOST_KINDS, things, "Check those columns.")
         return np.array(codes, np.uint16)
 
@@ -70,54 +83,113 @@ class Lists:
 class Converter:
     """Turns the batches of one table into bills."""
 
-    def __init__(
-        self, head: Table, columns: Mapping[str, str], factor: float, lists: Lists
-    ) -> None:
-        self.source, self.columns, self.factor, self.lists = head.source, columns, factor, lists
-        self._head = head
-        self._marks = {
-            r: head.decimal_mark(columns[r]) for r in ("usage", "lon", "lat") if r in columns
-        }
+    def __init__(self, head: Table, columns: BillColumns, lists: Lists) -> None:
+        self.source, self.columns, self.lists, self._head = head.source, columns, lists, head
+        measures = [
+            *columns.usage,
+            *(columns.roles[r] for r in ("lon", "lat") if r in columns.roles),
+        ]
+        self._decimal = {column: head.decimal_mark(column) for column in measures}
+        self._slots = {c: lists.watch.slot(c, repeats.FEW_VALUED) for c in columns.few_valued}
+        self._slots |= {c: lists.watch.slot(c, repeats.MANY_VALUED) for c in columns.many_valued}
+        self._slots |= dict.fromkeys(columns.ignored, repeats.IGNORED)
+        self._asides = hashes(pa.array([*ASIDES, columns.roles["account_id"]]))
         self._days: dict[str, int] = {}
         self._areas: dict[str, int] = {}
         self._lock = threading.Lock()
-        if head.text(columns["account_id"]).str.fullmatch(SCIENTIFIC).any():
+
+    def bills(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Return the bills, and for each its position in `PROBLEMS` plus 1; -1 for a row of none.
+
+        The rows come once for each column of use.
+        """
+        named = {name: batch.columns[name].combine_chunks() for name in self.columns.all}
+        cells = {role: named[name] for role, name in self.columns.roles.items()}
+        bills = np.zeros(len(batch.numbers), BILL)
+        try:
+            bills["account"] = account = hashes(cells["account_id"])
+            for position, column in enumerate(self.columns.meters):
+                bills["meter"] += (hashes(named[column]) >> np.uint64(32 - position)).astype(
+                    np.uint32
+                )
+        except RoundedId as rounded:
             raise InputError(
-                f"{self.source}: a spreadsheet has rounded the account numbers. Export the file "
-                "again with them as text."
-            )
-
-    def bills(self, batch: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-        """Return the bills, and for each its position in `PROBLEMS` plus 1; -1 for an empty row."""
-        cells = {role: batch[name].combine_chunks() for role, name in self.columns.items()}
-        bills = np.zeros(len(batch), BILL)
-        account, usage = hashes(cells["account_id"]), self._numbers(cells, "usage") * self.factor
+                f"{self.source}, row {batch.numbers[rounded.args[0]]}: a spreadsheet has rounded "
+                "an account's or a meter's number. Export the file again with those as text."
+            ) from None
         start, end = self._span(cells)
-        bills["account"], bills["usage"], bills["start"], bills["end"] = account, usage, start, end
-        bills["area"] = self._area(cells)
-        bills["kind"] = self._kind(cells, len(batch))
-        if "meter_id" in cells:
-            bills["meter"] = hashes(cells["meter_id"]) >> np.uint64(32)
-        flags = np.full(len(batch), 0 if {"start", "end"} <= cells.keys() else EXACT_END, np.uint16)
-        for role in MARKS.keys() & cells.keys():
-            flag, pattern = MARKS[role]
-            flags |= _by_distinct(cells[role], partial(_matching, pattern)) * np.uint16(flag)
-        undated = (start == NO_DAY) | (end == NO_DAY)
-        unread = ~np.isfinite(usage)
-        faults = [account == 0, unread & ~(flags & CANCELLED).astype(bool), undated]
-        faults.append((end < start) | (end - start > LONGEST_BILL_DAYS))
-        problem = np.zeros(len(batch), np.int8)
-        if unread.any() or any(fault.any() for fault in faults):
-            problem = np.select([faults[0] & unread & undated, *faults], [-1, 1, 2, 3, 4]).astype(
-                "i1"
+        bills["start"], bills["end"], bills["area"] = start, end, self._area(cells)
+        flags = self._flags(cells, named, len(bills))
+        if "issued" in cells:
+            bills["issued"] = _by_distinct(cells["issued"], self._issue_order)
+        for column, slot in self._slots.items():
+            bills["marks"] ^= self._mark(column, named[column]).astype(np.uint64) << np.uint64(
+                8 * slot
             )
-            bills["usage"][unread] = 0
+        uses = {column: self._numbers(named[column], column) for column in self.columns.usage}
+        unread = np.all([~np.isfinite(usage) for usage in uses.values()], axis=0)
+        undated = (start == NO_DAY) | (end == NO_DAY)
+        aside = np.isin(account, self._asides) | (account == 0) & unread & undated
+        faults = [aside, account == 0, unread & (flags & CANCELLED == 0), undated]
+        faults.append((end < start) | (end - start > LONGEST_BILL_DAYS))
+        problem = np.zeros(len(bills), np.int8)
+        if any(fault.any() for fault in faults):
+            problem = np.select(faults, [-1, 1, 2, 3, 4]).astype(np.int8)
             flags[problem != 0] |= UNREADABLE
-        bills["flags"] = flags
-        return bills, problem
+        bills["flags"], copies, problems = flags, [], []
+        for position, (column, usage) in enumerate(uses.items()):
+            copies.append(bills.copy() if position else bills)
+            lacking = ~np.isfinite(usage)
+            copies[-1]["usage"] = np.where(lacking, 0, usage) if lacking.any() else usage
+            copies[-1]["kind"] = self._kind(named, self.columns.usage[column], len(bills))
+            # Beside other parts a blank one is none, and a row's fault is told once.
+            problems.append(np.where(lacking & (~unread | bool(position)), -1, problem))
+        if len(uses) == 1:
+            return bills, problem
+        return np.concatenate(copies), np.concatenate(problems)
 
-    def _numbers(self, cells: Mapping[str, pa.Array], role: str) -> np.ndarray:
-        column, mark = cells[role], self._marks.get(role, ".")
+    def _flags(
+        self, cells: Mapping[str, pa.Array], named: Mapping[str, pa.Array], rows: int
+    ) -> np.ndarray:
+        flags = np.full(rows, 0 if {"start", "end"} <= cells.keys() else EXACT_END, np.uint16)
+        marks = [(cells[role], flag, pattern) for role, flag, pattern in (
+            ("estimated", ESTIMATED, rf"{YES}|e|est.*"),
+            ("cancelled", CANCELLED, VOID if self._is_status else rf"{YES}|c|{VOID}"),
+            ("cancelled", REBILL, REBILLED),
+        ) if role in cells]  # fmt: skip
+        marks += [(named[column], REBILL, REBILLED) for column in self.columns.few_valued]
+        for column, flag, pattern in marks:
+            flags |= _by_distinct(column, partial(_matching, pattern)) * np.uint16(flag)
+        return flags
+
+    @property
+    def _is_status(self) -> bool:
+        """In a column of statuses or types, a 1 or a C may mean anything."""
+        return (
+            re.search("status|type|code", key(self.columns.roles.get("cancelled", ""))) is not None
+        )
+
+    def _issue_order(self, texts: list[str]) -> np.ndarray:
+        """Return a version as it is, and a date in days since 1970."""
+        if all(re.fullmatch(r"v?\d{0,4}(\.0)?", text, re.IGNORECASE) for text in texts):
+            return np.array([int(float(text.lstrip("vV") or 0)) for text in texts])
+        codes, days = pd.factorize(
+            pd.Series(texts, dtype=str).str.replace(rf"(?i){dates.TIME_OF_DAY}", "", regex=True)
+        )
+        self._learn_days(days.tolist())
+        return np.array([self._days[day] for day in days]).clip(0, 2**16 - 1)[codes]
+
+    def _mark(self, name: str, column: pa.Array) -> np.ndarray:
+        """Return a byte for each cell, which nearly always differs where the cells do."""
+        if name not in self.columns.many_valued:
+            return _by_distinct(column, lambda texts: self.lists.watch.codes([*map(key, texts)]))
+        text = pc.cast(column, pa.large_string()).fill_null("")
+        bounds = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
+        content = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+        return np.diff(np.append(np.uint8(0), content.cumsum(dtype=np.uint8))[bounds])
+
+    def _numbers(self, column: pa.Array, name: str = "") -> np.ndarray:
+        mark = self._decimal.get(name, ".")
         if mark == "." or not _is_text(column):
             try:
                 return pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -152,7 +224,7 @@ class Converter:
             return days["start"], days["end"]
         ((role, known),) = days.items()
         length = (
-            np.nan_to_num(self._numbers(cells, "days"), nan=-1).clip(-1, 9_999).astype(np.int32)
+            np.nan_to_num(self._numbers(cells["days"]), nan=-1).clip(-1, 9_999).astype(np.int32)
         )
         other = np.where(known == NO_DAY, NO_DAY, known + (length if role == "start" else -length))
         return (known, other) if role == "start" else (other, known)
@@ -184,7 +256,8 @@ class Converter:
 
     def _area(self, cells: Mapping[str, pa.Array]) -> np.ndarray:
         if "area_id" not in cells:
-            return self._polygon(self._numbers(cells, "lon"), self._numbers(cells, "lat"))
+            roles = self.columns.roles
+            return self._polygon(*(self._numbers(cells[r], roles[r]) for r in ("lon", "lat")))
         codes, texts = _coded(cells["area_id"])
         with self._lock:
             if new := [text for text in texts if text not in self._areas]:
@@ -198,7 +271,9 @@ class Converter:
                         "contain the id pattern. Export them as text, or change the pattern."
                     ) from None
                 # Nine-digit ZIP codes are a few homes each, so the five-digit one is the area.
-                ids = ids.str.replace(r"^(\d{5})-\d{4}$", r"\1", regex=True)
+                is_zip = re.search("zip|post", key(self.columns.roles["area_id"]))
+                plus_four = r"^(\d{4,5})[- ]?\d{4}$" if is_zip else r"^(\d{5})-\d{4}$"
+                ids = ids.str.replace(plus_four, r"\1", regex=True)
                 ids = ids.mask(ids.str.fullmatch(r"(?i)n/?a|nan|null|none|-"), "")
                 self._areas.update(
                     zip(new, self.lists.area_codes(ids.tolist()).tolist(), strict=True)
@@ -224,26 +299,17 @@ class Converter:
         ids = [str(areas.index[each]) if each < len(areas) else "" for each in used]
         return self.lists.area_codes(ids)[position][codes]
 
-    def _kind(self, cells: Mapping[str, pa.Array], rows: int) -> np.ndarray:
-        if not cells.keys() & set(KINDS):
-            return self.lists.kind_codes([("",) * len(KINDS)])
-        coded = [
-            _coded(cells[role]) if role in cells else (np.zeros(rows, int), [""]) for role in KINDS
-        ]
-        shape = [len(texts) for _, texts in coded]
-        codes, distinct = pd.factorize(np.ravel_multi_index([codes for codes, _ in coded], shape))
-        labels = [
-            [self._label(role, texts[each]) for each in positions]
-            for role, (_, texts), positions in zip(
-                KINDS, coded, np.unravel_index(distinct, shape), strict=True
-            )
-        ]
-        return self.lists.kind_codes(list(zip(*labels, strict=True)))[codes]
-
-    def _label(self, role: str, text: str) -> str:
-        if role == "heating" and "allelectric" in key(self.columns.get(role, "")):
-            return "electric" if re.fullmatch(YES, key(text)) else "basic"
-        return text
+    def _kind(self, named: Mapping[str, pa.Array], of_column: Kind, rows: int) -> np.ndarray:
+        labels = self.columns.labels
+        codes, combinations = np.zeros(rows if labels.columns else 1, int), [dict[str, str]()]
+        for column in labels.columns:
+            own, texts = _coded(named[column])
+            codes, pairs = pd.factorize(codes * len(texts) + own)
+            limits.require_at_most(len(pairs), MOST_KINDS, "sets of labels", f"Check {column!r}.")
+            combinations = [
+                combinations[p // len(texts)] | {column: texts[p % len(texts)]} for p in pairs
+            ]
+        return self.lists.kind_codes([labels.kind(each, of_column) for each in combinations])[codes]
 
 
 def _is_text(column: pa.Array) -> bool:

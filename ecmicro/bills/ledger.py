@@ -9,16 +9,26 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.bills.reading import RawBills
+from ecmicro.bills.repeats import Repeats
 from ecmicro.bills.settling import EVENTS, REASONS, Rules, Settled, extra_days
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.privacy import Privacy
 
 READ, POOLED = "read", "small lines, pooled"
+IN_PANEL, MASKED, OUTSIDE = "in the panel", "masked for privacy", "outside the period"
 NOTICES = {
     "cancelled": ("Rows cancel a bill, or were cancelled.", "They were left out."),
     "replaced by a rebill": (
         "Bills were issued again for the same dates.",
-        "The later row was used.",
+        "The later one was used.",
+    ),
+    "counted in a total or its parts": (
+        "Bills are given both as a total and in parts.",
+        "Their use was counted once.",
+    ),
+    "parts": (
+        "Bills are given in several rows, for periods, tiers, meters, premises or exports.",
+        "They were added up, less exports.",
     ),
     "overlapped by a later bill": (
         "Bills of one meter overlap.",
@@ -46,12 +56,11 @@ def rules_for(
     raw: RawBills, sample: np.ndarray, end_inclusive: bool | None
 ) -> tuple[Rules, list[Finding]]:
     """Return how to settle the bills. One part shows whether each file's end dates are billed."""
-    count = len(raw.sources)
-    extra = (
-        extra_days(sample, count)
-        if end_inclusive is None
-        else np.full(count, end_inclusive, np.int32)
-    )
+    kinds = raw.kinds.assign(part=pd.factorize(pd.concat([pd.Series([""]), raw.kinds.part]))[0][1:])
+    records = kinds[["factor", "wanted", "part", "is_total", "tier"]].to_records(index=False)
+    extra = np.full(len(raw.sources), bool(end_inclusive), np.int32)
+    rules = Rules(raw.area_of, np.asarray(records), extra, raw.days)
+    extra = extra_days(sample, rules) if end_inclusive is None else extra
     findings = finding_if_any(
         "inclusive_end_dates",
         [
@@ -62,28 +71,38 @@ def rules_for(
         "In some files a bill starts the day after the one before it ends.",
         "Their end dates were read as billed days.",
     )
-    return Rules(raw.area_of, raw.kinds.wanted.to_numpy().copy(), extra), findings
+    return rules._replace(extra_day=extra), findings
 
 
 @dataclass
 class Ledger:
     """The running totals over the parts. `Settled` describes them."""
 
-    read: float = 0.0
+    read: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    repeats: Repeats = field(default_factory=Repeats.none)
     lines: np.ndarray = field(default_factory=lambda: np.zeros((len(REASONS), 4)))
     events: np.ndarray = field(default_factory=lambda: np.zeros(len(EVENTS), int))
 
     def add(self, part: Settled) -> None:
         self.read += part.read
+        self.repeats += part.repeats
         self.lines[:, :3] += part.lines[:, :3]
         self.lines[:, 3] = np.maximum(self.lines[:, 3], part.lines[:, 3])
         self.events += part.events
 
-    def findings(self) -> list[Finding]:
+    def audit(self, raw: RawBills) -> list[Finding]:
+        """Report what was done to the bills, or refuse if rows were replaced for no reason."""
+        usage, rows = self.read
+        self.repeats.require_rebills(raw.watch, raw.sources[0], rows, usage)
         counts = dict(zip(REASONS + EVENTS, [*self.lines[:, 1], *self.events], strict=True))
+        energy = dict(zip(REASONS, np.abs(self.lines[:, 0]) / (abs(usage) or 1), strict=True))
         return [
             Finding(
-                "bills_" + name.removeprefix("bills ").replace(" ", "_"), int(counts[name]), *notice
+                "bills_" + name.removeprefix("bills ").replace(" ", "_"),
+                int(counts[name]),
+                *notice,
+                raw.part_columns if name == "parts" else (),
+                severity_of(counts[name] / rows, energy.get(name, 0)),
             )
             for name, notice in NOTICES.items()
             if counts[name]
@@ -111,6 +130,6 @@ class Ledger:
         if pooled is None:
             rows = [(READ, np.nan), used, (POOLED, np.nan)]
         else:
-            rows = [(READ, self.read), used, *shown.usage[~pooled].items()]
+            rows = [(READ, self.read[0]), used, *shown.usage[~pooled].items()]
             rows += [(POOLED, shown.usage[pooled].sum())] if pooled.any() else []
         return pd.DataFrame(rows, columns=["line", "usage"])

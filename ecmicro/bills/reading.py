@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ecmicro.bills.cells import KINDS, PROBLEMS, Converter, Lists
+from ecmicro.bills.cells import PROBLEMS, Converter, Lists
 from ecmicro.bills.records import BUCKETS, UNREADABLE, Shelf, Slot, in_buckets
+from ecmicro.bills.repeats import Watch
 from ecmicro.errors import InputError, count_of
-from ecmicro.findings import MOST_EXAMPLES, Finding
+from ecmicro.findings import MOST_EXAMPLES, Finding, finding_if_any, severity_of
 from ecmicro.geometry.projection import WGS84
 from ecmicro.io.batches import Batch, Stream, is_streamed, open_stream, whole
-from ecmicro.io.bill_columns import bill_columns
+from ecmicro.io.bill_columns import BillColumns, bill_columns
+from ecmicro.io.dates import main_span
 from ecmicro.io.ids import match_keys
+from ecmicro.io.selection import select
 from ecmicro.io.tables import Table, read_each
-from ecmicro.io.usage import UsageOptions
-from ecmicro.io.usage_columns import unit_of, wanted_labels
+from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.limits import MOST_MONTHS, require_at_most
 from ecmicro.parallel import stream_parallel
 
@@ -35,7 +38,7 @@ LEAST_MEMORY_GB = 1.0
 WORKING_GB = 0.9
 # More bad rows than both of these in one file show a fault in the export, not in some rows.
 MOST_BAD_SHARE, MOST_BAD_ROWS = 0.01, 5
-MANY_VALUED = ("account_id", "meter_id", "usage", "lon", "lat")
+MOST_TABLES = 2**16
 
 
 def shelf_bytes(memory_gb: float) -> float:
@@ -54,9 +57,11 @@ class RawBills:
     area_ids, area_of
         The areas in order, and the position among them of each code in the bills.
     kinds
-        ``class, heating, programme`` by code, and whether the class is ``wanted``.
+        By code, as in `ecmicro.io.selection.Selection`. ``factor`` makes exports negative.
     days
-        The first start and the last end.
+        The first start and the last end, but for stray dates.
+    part_columns
+        The columns that tell the parts of a bill apart.
     """
 
     shelf: Shelf
@@ -67,6 +72,8 @@ class RawBills:
     kinds: pd.DataFrame
     days: tuple[int, int]
     unit: str
+    watch: Watch
+    part_columns: tuple[str, ...]
     findings: list[Finding]
 
     @property
@@ -99,90 +106,170 @@ def read_bills(
     """Read files, DataFrames or DuckDB relations. The bills last until the block ends."""
     located = areas.to_crs(WGS84) if hasattr(areas, "to_crs") and areas is not None else None
     lists, findings = Lists(located, options.id_pattern), list[Finding]()
-    slots, names, units, spans, classed = [], list[str](), {}, [], False
+    slots, names, parts, census = [], list[str](), list[str](), _Census()
     with closing(Shelf(budget_bytes)) as shelf:
-        for stream in (stream for source in sources for stream in _streams(source, options)):
+        for stream, columns in (
+            pair for source in sources for pair in tables_of_bills(source, options)
+        ):
             head = stream.head
-            columns = bill_columns(head, options.columns)
-            unit, factor = unit_of(head, columns["usage"], options.unit)
-            units[unit or "kWh"], classed = head.source, classed or "class" in columns
-            convert = partial(_converted, Converter(head, columns, factor, lists), len(names))
+            convert = partial(_converted, Converter(head, columns, lists), len(names))
             names.append(head.source)
-            few = [column for role, column in columns.items() if role not in MANY_VALUED]
-            faults = _Faults(head.source, stream.first_line)
-            loaders = stream.loaders(list(columns.values()), few)
-            for bills, starts, span, bad, size, done in stream_parallel(convert, loaders):
-                slots.append((shelf.put(bills), starts))
-                spans += span
-                faults.add(bad, size, len(bills))
-                if progress:
-                    progress(f"Reading {head.source}: {done:.0%}")
-            findings += faults.findings() + _without_content(head.findings)
-        if len(units) > 1:
-            raise InputError(
-                f"{units['kWh']} is in kWh but {units['therms']} in therms. Study one fuel at "
-                "a time."
+            require_at_most(len(names), MOST_TABLES, "files and sheets of bills", "Join some.")
+            parts += columns.labels.of("direction", "part") + [*columns.usage] * (
+                len(columns.usage) > 1
             )
-        if not spans or not lists.areas:
+            faults = _Faults(head.source)
+            for read in stream_parallel(convert, stream.batches(columns.all, columns.coded)):
+                slots.append((shelf.put(read.bills), read.bucket_starts))
+                faults.add(read)
+                census.add(read, head.source)
+                if progress:
+                    progress(f"Reading {head.source}: {read.done:.0%}")
+            findings += faults.findings() + _without_content(head.findings)
+        if not census.months or not lists.areas:
             raise InputError(
                 f"{names[0]}: no bill has both dates and an area. If bills have coordinates, check "
                 "that lon and lat are not swapped, and that they lie within the areas."
             )
-        first, last = min(spans), max(spans)
-        require_at_most(
-            (last - first) * 12 // 365, MOST_MONTHS, "months of bills", "Check the dates."
+        days, strays = census.span()
+        rows, usage = (
+            np.array([sums[k] for k in range(len(lists.kinds))]) for sums in census.by_kind
         )
-        kinds = _kinds(lists, options.classes, classed, names[0])
+        if options.customer_class and all(kind.customer_class is None for kind in lists.kinds):
+            raise InputError(
+                f"{names[0]}: no column holds the class. Name it with --column class=NAME."
+            )
+        kinds, unit, left_out = select(list(lists.kinds), rows, options, names[0], totals=False)
+        # Some tables count exports as negative use, and some as a positive figure of their own.
+        positive = pd.Series(usage).groupby(kinds.exported).transform("sum") > 0
+        kinds.loc[kinds.exported.ne("") & positive, "factor"] *= -1
         yield RawBills(
-            shelf, slots, names, *_areas(lists), kinds, (first, last), units.popitem()[0], findings
+            shelf,
+            slots,
+            names,
+            *_areas(lists),
+            kinds,
+            days,
+            unit,
+            lists.watch,
+            tuple(dict.fromkeys(parts)),
+            [*findings, *strays, *left_out],
         )
 
 
-def _streams(source: Any, options: UsageOptions) -> list[Stream]:
+def tables_of_bills(source: Any, options: UsageOptions) -> list[tuple[Stream, BillColumns]]:
+    """Open each table of bills in a source, and recognise its columns."""
+
+    def with_columns(stream: Stream) -> tuple[Stream, BillColumns]:
+        head = replace(stream.head, decimal=options.decimal)
+        return replace(stream, head=head), bill_columns(head, options)
+
+    def interpret(table: Table) -> tuple[Stream, BillColumns]:
+        return with_columns(whole(table))
+
     if is_streamed(source) or (isinstance(source, Path) and source.suffix.lower() == ".parquet"):
-        stream = open_stream(source, options.table)
-        return [replace(stream, head=replace(stream.head, decimal=options.decimal))]
-
-    def interpret(table: Table) -> Stream:
-        bill_columns(table, options.columns)
-        return whole(table)
-
+        return [with_columns(open_stream(source, options.table))]
     assert isinstance(source, Path | pd.DataFrame)
-    return read_each(source, interpret, sheets=options.sheets, decimal=options.decimal)
+    return read_each(source, interpret, sheets=options.sheet, decimal=options.decimal)
 
 
-def _converted(converter: Converter, source: int, job: tuple[Callable[[], Batch], float]) -> tuple:
-    batch = job[0]()
-    bills, problem = converter.bills(batch.columns)
-    bills["source"] = source
-    rows = np.flatnonzero(problem > 0)
-    lines = rows if batch.lines is None else batch.lines[rows]
-    bad = [(line, "has too many or too few cells") for line in batch.ragged]
-    bad += [
-        (line, PROBLEMS[code - 1]) for line, code in zip(lines.tolist(), problem[rows], strict=True)
-    ]
-    bills = bills[problem >= 0] if problem.any() else bills
-    sound = bills[bills["flags"] & UNREADABLE == 0] if bad else bills
-    span = [int(sound["start"].min()), int(sound["end"].max())] if len(sound) else []
-    return *in_buckets(bills), span, sorted(bad), batch.size, job[1]
+class _Converted(NamedTuple):
+    """A batch as bills.
+
+    Attributes
+    ----------
+    bad
+        The number of each row that cannot be read, and why.
+    days
+        By the day that bills start on: their ``count``, their last ``end`` and a ``row`` of them.
+    """
+
+    bills: np.ndarray
+    bucket_starts: np.ndarray
+    bad: list[tuple[int, str]]
+    days: pd.DataFrame
+    done: float
+
+
+def _converted(converter: Converter, source: int, batch: Batch) -> _Converted:
+    bills, problem = converter.bills(batch)
+    bills["source"], numbers = source, np.resize(batch.numbers, len(bills))
+    bad = {(number, "has too many cells") for number in batch.overfull}
+    sound = bills
+    if problem.any():
+        faulty = problem > 0
+        why = (PROBLEMS[code - 1] for code in problem[faulty])
+        bad |= set(zip(numbers[faulty].tolist(), why, strict=True))
+        bills, sound, numbers = bills[problem >= 0], bills[problem == 0], numbers[problem == 0]
+    first = sound["start"].min(initial=2**30)
+    day = sound["start"] - first
+    count = np.bincount(day)
+    end, row = np.full(len(count), first), np.zeros(len(count), int)
+    np.maximum.at(end, day, sound["end"])
+    row[day[::-1]] = numbers[::-1]
+    days = pd.DataFrame({"count": count, "end": end, "row": row}, first + np.arange(len(count)))
+    return _Converted(*in_buckets(bills), sorted(bad), days[count > 0], batch.done)
+
+
+class _Census:
+    """How many bills there are of each kind, and in each month."""
+
+    def __init__(self) -> None:
+        self.by_kind = Counter[int](), Counter[int]()
+        self.months: dict[int, tuple[int, int, int, str]] = {}
+
+    def add(self, read: _Converted, source: str) -> None:
+        sound = read.bills[read.bills["flags"] & UNREADABLE == 0] if read.bad else read.bills
+        for sums, weights in zip(self.by_kind, (None, sound["usage"]), strict=True):
+            sums.update(dict(enumerate(np.bincount(sound["kind"], weights).tolist())))
+        days = read.days.index.to_numpy()
+        months = days.astype("M8[D]").astype("M8[M]").astype(int).tolist()
+        for month, day, (count, end, row) in zip(
+            months, days.tolist(), read.days.to_numpy().tolist(), strict=True
+        ):
+            known, first, last, place = self.months.get(month) or (
+                0,
+                day,
+                end,
+                f"{source}, row {row}",
+            )
+            self.months[month] = known + count, min(first, day), max(last, end), place
+
+    def span(self) -> tuple[tuple[int, int], list[Finding]]:
+        """Return the first start and the last end, and report the stray dates beyond them."""
+        months = pd.DataFrame(self.months, ["count", "first", "last", "place"]).T.sort_index()
+        at = months.index - months.index[0]
+        counts = np.bincount(at, months["count"].astype(float)).astype(float)
+        # A month in which no bill starts is not empty while a long bill covers it.
+        ends = np.array(months["last"], int).astype("M8[D]").astype("M8[M]").astype(int)
+        for first, last in zip(at, ends - months.index[0], strict=True):
+            counts[first:last] += 1e-9
+        low, high = main_span(counts)
+        kept, strays = months[(at >= low) & (at <= high)], months[(at < low) | (at > high)]
+        remedy = f"Check the dates, from {kept.place.iloc[0]} to {kept.place.iloc[-1]}."
+        require_at_most(high - low + 1, MOST_MONTHS, "months of bills", remedy)
+        findings = finding_if_any(
+            "stray_date",
+            strays.place.tolist(),
+            "A few bills are dated far from all others, so their dates are probably mistyped.",
+            "They were left out, and are in the ledger.",
+            "major",
+        )
+        days = int(kept["first"].min()), int(kept["last"].max())
+        return days, [replace(each, count=int(strays["count"].sum())) for each in findings]
 
 
 class _Faults:
     """The bad rows of one file."""
 
-    def __init__(self, source: str, first_line: int) -> None:
-        self.source, self.line, self.rows, self.count = source, first_line, 0, 0
+    def __init__(self, source: str) -> None:
+        self.source, self.rows, self.count = source, 0, 0
         self.examples: list[str] = []
 
-    def add(self, bad: list[tuple[int, str]], lines: int, rows: int) -> None:
-        self.examples += [
-            f"{self.source}, row {self.line + at} {why}" for at, why in bad[:MOST_EXAMPLES]
-        ]
-        self.count, self.line, self.rows = (
-            self.count + len(bad),
-            self.line + lines,
-            self.rows + rows,
-        )
+    def add(self, read: _Converted) -> None:
+        self.examples += [f"{self.source}, row {n} {why}" for n, why in read.bad[:MOST_EXAMPLES]]
+        self.count += len(read.bad)
+        self.rows += len(read.bills)
 
     def findings(self) -> list[Finding]:
         if (
@@ -194,14 +281,15 @@ class _Faults:
                 f"{MOST_BAD_SHARE:.0%}: {'; '.join(self.examples[:3])}. Correct them, or name "
                 "the right columns with --column ROLE=NAME."
             )
-        message, action = (
+        finding = Finding(
+            "bad_bill_rows",
+            self.count,
             "Rows of bills cannot be read.",
             "They were left out, and are in the ledger.",
+            tuple(self.examples[:MOST_EXAMPLES]),
+            severity_of(self.count / (self.rows or 1)),
         )
-        examples = tuple(self.examples[:MOST_EXAMPLES])
-        return (
-            [Finding("bad_bill_rows", self.count, message, action, examples)] if self.count else []
-        )
+        return [finding] if self.count else []
 
 
 def _without_content(findings: list[Finding]) -> list[Finding]:
@@ -216,15 +304,3 @@ def _areas(lists: Lists) -> tuple[pd.Index, np.ndarray]:
     fullest = by_length.groupby(match_keys(by_length)).transform("first").sort_index()
     ids = pd.Index(fullest.unique(), name="area_id").sort_values()
     return ids, np.append(ids.get_indexer(fullest), -1).astype(np.int32)
-
-
-def _kinds(lists: Lists, classes: Sequence[str], classed: bool, source: str) -> pd.DataFrame:
-    kinds = pd.DataFrame(list(lists.kinds), columns=list(KINDS))
-    if not classed:
-        if classes:
-            raise InputError(
-                f"{source}: no column holds the class. Name it with --column class=NAME."
-            )
-        return kinds.assign(wanted=True)
-    labels = sorted(kinds["class"].unique())
-    return kinds.assign(wanted=kinds["class"].isin(wanted_labels(source, labels, classes)))

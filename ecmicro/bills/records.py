@@ -12,16 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ecmicro.errors import InputError
+from ecmicro.io.ids import SCIENTIFIC
 
-# Accounts and meters are hashes, dates are days since 1970, and the rest are positions in lists.
+# Accounts and meters are hashes, dates are days since 1970, and `marks` has a byte for each slot of
+# `repeats.Watch`. `issued` rises with a bill's date or version. The rest are positions in lists.
 BILL = np.dtype(
     [
-        ("account", "u8"), ("usage", "f8"), ("area", "i4"), ("start", "i4"), ("end", "i4"),
-        ("meter", "u4"), ("source", "u4"), ("kind", "u2"), ("flags", "u2"),
+        ("account", "u8"), ("usage", "f8"), ("marks", "u8"), ("area", "i4"), ("start", "i4"),
+        ("end", "i4"), ("meter", "u4"), ("source", "u2"), ("kind", "u2"), ("issued", "u2"),
+        ("flags", "u2"),
     ],
     align=True,
 )  # fmt: skip
-ESTIMATED, CANCELLED, UNREADABLE, EXACT_END = 1, 2, 4, 8
+ESTIMATED, CANCELLED, UNREADABLE, EXACT_END, REBILL = 1, 2, 4, 8, 16
 NO_AREA = -1
 BUCKET_BITS = 10
 BUCKETS = 2**BUCKET_BITS
@@ -97,6 +100,23 @@ def run_starts(changes: np.ndarray) -> np.ndarray:
     return np.append(0, np.flatnonzero(changes) + 1)
 
 
+def whole_bills(bills: np.ndarray) -> np.ndarray:
+    """Add up the parts of settled bills: those of an account and area that lie within another."""
+    home = bills["account"].astype(np.int64) << 20 | bills["area"]
+    start, end = (home << 20 | bills[side] + 2**19 for side in ("start", "end"))
+    if (start[1:] >= end[:-1]).all():
+        return bills
+    order = np.lexsort([-end, start])
+    firsts = run_starts(end[order][1:] > np.maximum.accumulate(end[order])[:-1])
+    whole = bills.take(order[firsts])
+    whole["usage"] = np.add.reduceat(bills["usage"][order], firsts)
+    return whole
+
+
+class RoundedId(Exception):
+    """A spreadsheet has rounded an id, which is at this position."""
+
+
 def hashes(ids: pa.Array) -> np.ndarray:
     """Return 64 bits for each id, and 0 for a blank one.
 
@@ -104,6 +124,8 @@ def hashes(ids: pa.Array) -> np.ndarray:
     them.
     """
     if pa.types.is_floating(ids.type):
+        exact = 2.0 ** (np.finfo(ids.type.to_pandas_dtype()).nmant + 1)
+        _require_none(pc.greater_equal(pc.abs(ids), exact))
         ids = pc.cast(pc.if_else(pc.is_nan(ids), None, ids), pa.int64(), safe=False)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         numbers = pc.cast(ids, pa.int64())
@@ -111,7 +133,14 @@ def hashes(ids: pa.Array) -> np.ndarray:
             return _of_numbers(plain)
     coded = ids if pa.types.is_dictionary(ids.type) else ids.dictionary_encode()
     text = pa.concat_arrays([pc.cast(coded.dictionary, pa.string()).fill_null(""), pa.array([""])])
+    if pc.any(rounded := pc.match_substring_regex(text, f"^ *{SCIENTIFIC} *$")).as_py():
+        _require_none(rounded.take(coded.indices))
     return _of_text(text)[coded.indices.cast(pa.int32()).fill_null(len(text) - 1).to_numpy()]
+
+
+def _require_none(rounded: pa.Array) -> None:
+    if (position := pc.index(rounded, True).as_py()) >= 0:
+        raise RoundedId(position)
 
 
 def _of_numbers(numbers: np.ndarray) -> np.ndarray:

@@ -5,47 +5,81 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.bills.records import CANCELLED, ESTIMATED, EXACT_END, NO_AREA, UNREADABLE, run_starts
+from ecmicro.bills.records import (
+    CANCELLED,
+    ESTIMATED,
+    EXACT_END,
+    NO_AREA,
+    REBILL,
+    UNREADABLE,
+    run_starts,
+    whole_bills,
+)
+from ecmicro.bills.repeats import Repeats, explained, repeats_of
 
 # Why energy that was read is not in a bill that stands.
 REASONS = (
-    "unreadable rows", "cancelled", "replaced by a rebill", "overlapped by a later bill",
-    "bills of no days", "other customer classes", "no area",
+    "unreadable rows", "other customer classes", "stray dates", "bills of no days", "cancelled",
+    "replaced by a rebill", "counted in a total or its parts", "overlapped by a later bill",
+    "no area",
 )  # fmt: skip
-EVENTS = ("gaps", "merged_estimates", "open_estimates", "negative")
+EVENTS = ("parts", "gaps", "merged_estimates", "open_estimates", "negative")
 FEWEST_VOTES = 20
-# A sort key holds a meter, then a start, then a length, which take these many bits.
+# A sort key holds a register, then a start, then a length, which take these many bits.
 START_BITS, LENGTH_BITS = 20, 10
+# Parts are rounded one by one, so they may miss their total by this much for each.
+ROUNDING = 0.51
 
 
 class Rules(NamedTuple):
-    """By a bill's codes: its area's position, whether its kind is wanted, its file's extra day."""
+    """How to read a bill's codes.
+
+    Attributes
+    ----------
+    area_of
+        By area code, its position.
+    kinds
+        Records of ``factor, wanted, part, is_total, tier``. Part 0 has no label.
+    extra_day
+        By file, 1 if its end dates are billed.
+    days
+        Bills that start outside these have stray dates.
+    """
 
     area_of: np.ndarray
-    wanted: np.ndarray
+    kinds: np.ndarray
     extra_day: np.ndarray
+    days: tuple[int, int]
 
 
 class Settled(NamedTuple):
-    """The bills that stand, by account, meter and date, and what became of the rest.
+    """The rows that stand, by account, register and date, and what became of the rest.
 
     Attributes
     ----------
     bills
-        Their accounts are numbered from 0, and no longer hashes.
+        Their accounts are numbered from 0, and no longer hashes. The parts of a bill are still
+        apart, and their kinds say which they are; `whole_bills` adds them up.
     lines
         For each of the `REASONS`: its energy, rows and accounts, and its largest account's energy.
+    read
+        The energy and the rows of the fuel.
     """
 
     bills: np.ndarray
     lines: np.ndarray
     events: np.ndarray
-    read: float
+    repeats: Repeats
+    read: np.ndarray
 
 
 def settle(part: np.ndarray, rules: Rules) -> Settled:
-    """Settle a part: cancellations, rebills, overlaps and estimated reads, in that order."""
-    lines = np.zeros((len(REASONS), 4))
+    """Settle a part: fuel and class, cancellations, rebills, overlaps, then estimated reads.
+
+    A register is one part of the bills of one meter: its peak hours, say, or its exports. Only rows
+    of one register replace each other.
+    """
+    lines, kinds = np.zeros((len(REASONS), 4)), rules.kinds
 
     def exclude(reason: str, rows: np.ndarray, share: np.ndarray | float = 1.0) -> None:
         own = np.bincount(pd.factorize(rows["account"].copy())[0], rows["usage"] * share)
@@ -57,36 +91,63 @@ def settle(part: np.ndarray, rules: Rules) -> Settled:
         exclude(reason, arrays[0][marked])
         return [each.compress(~marked) for each in arrays]
 
-    (bills,) = without("unreadable rows", part["flags"] & UNREADABLE > 0, part)
-    if rules.extra_day.any():
-        bills = bills.copy()
+    bills = part
+    if (kinds["factor"] != 1).any() or rules.extra_day.any():
+        bills = bills.compress(kinds["factor"][bills["kind"]] != 0)
+        bills["usage"] *= kinds["factor"][bills["kind"]]
         bills["end"] += rules.extra_day[bills["source"]] * (bills["flags"] & EXACT_END == 0)
+    read = np.array([bills["usage"].sum(), len(bills)])
+    (bills,) = without("unreadable rows", bills["flags"] & UNREADABLE > 0, bills)
+    if not kinds["wanted"].all():
+        (bills,) = without("other customer classes", ~kinds["wanted"][bills["kind"]], bills)
+    stray = (bills["start"] < rules.days[0]) | (bills["start"] > rules.days[1])
+    (bills,) = without("stray dates", stray, bills)
     (bills,) = without("bills of no days", bills["end"] == bills["start"], bills)
-    bills, keys, order = _in_order(bills)
-    bills["area"] = rules.area_of[bills["area"]]
+    bills, keys, order = _in_order(bills, rules)
     bills, keys, order = without("cancelled", _cancelled(bills, keys), bills, keys, order)
-    rebilled = np.append(keys[:-1] == keys[1:], False)[: len(keys)]
-    bills, keys, order = without("replaced by a rebill", rebilled, bills, keys, order)
-    meter = keys >> (START_BITS + LENGTH_BITS)
-    if (overlapping := (meter[1:] == meter[:-1]) & (bills["start"][1:] < bills["end"][:-1])).any():
+    if (credits := _credits(bills, keys)).any():
+        bills["meter"][credits] ^= np.uint32(2**32 - 1)
+        bills, keys, order = _sorted(bills, kinds, order)
+    replaced = np.append(keys[:-1] == keys[1:], False)[: len(keys)]
+    repeats = repeats_of(bills, replaced)
+    if kinds["tier"].any() and replaced.any():
+        replaced |= _tiers_given_up(bills, replaced, order, kinds["tier"][bills["kind"]])
+    bills, keys, order = without("replaced by a rebill", replaced, bills, keys, order)
+    if kinds["part"].any():
+        twice = _counted_twice(bills, kinds)
+        bills, keys, order = without("counted in a total or its parts", twice, bills, keys, order)
+    register = keys >> (START_BITS + LENGTH_BITS)
+    same = register[1:] == register[:-1]
+    if (overlapping := same & (bills["start"][1:] < bills["end"][:-1])).any():
         from ecmicro.bills.conflicts import without_overlaps
 
-        standing, meter, lost = without_overlaps(bills, meter, order, overlapping)
+        standing, register, lost = without_overlaps(bills, register, order, overlapping)
         exclude("overlapped by a later bill", bills[lost > 0], lost[lost > 0])
-        bills = standing
-    gap = np.where(meter[1:] == meter[:-1], bills["start"][1:] - bills["end"][:-1], -1)
-    bills, merged = _estimates_merged(bills, gap == 0)
-    (bills,) = without("other customer classes", ~rules.wanted[bills["kind"]], bills)
+        bills, same = standing, register[1:] == register[:-1]
+    bills, merged = _estimates_merged(bills, same & (bills["start"][1:] == bills["end"][:-1]))
     (bills,) = without("no area", bills["area"] == NO_AREA, bills)
-    counts = [gap > 0, bills["flags"] & ESTIMATED, bills["usage"] < 0]
-    gaps, open_estimates, negative = map(np.count_nonzero, counts)
-    events = np.array([gaps, merged, open_estimates, negative])
-    return Settled(bills, lines, events, float(part["usage"].sum()))
+    return Settled(bills, lines, _events(bills, merged), repeats, read)
 
 
-def extra_days(part: np.ndarray, sources: int) -> np.ndarray:
+def _events(parts: np.ndarray, merged_estimates: int) -> np.ndarray:
+    """Count the `EVENTS`."""
+    bills = whole_bills(parts)
+    same = (bills["account"][1:] == bills["account"][:-1]) & (
+        bills["area"][1:] == bills["area"][:-1]
+    )
+    marked = (
+        same & (bills["start"][1:] > bills["end"][:-1]),
+        bills["flags"] & ESTIMATED,
+        bills["usage"] < 0,
+    )
+    gaps, open_estimates, negative = map(np.count_nonzero, marked)
+    return np.array([len(parts) - len(bills), gaps, merged_estimates, open_estimates, negative])
+
+
+def extra_days(part: np.ndarray, rules: Rules) -> np.ndarray:
     """Return 1 for each file whose end dates are billed days, as its consecutive bills show."""
-    bills, keys, _ = _in_order(part[part["flags"] & (UNREADABLE | EXACT_END) == 0])
+    dated = (part["flags"] & (UNREADABLE | EXACT_END) == 0) & rules.kinds["wanted"][part["kind"]]
+    (bills, keys, _), sources = _in_order(part[dated], rules), len(rules.extra_day)
     meter, gap = keys >> (START_BITS + LENGTH_BITS), bills["start"][1:] - bills["end"][:-1]
     voters = [bills["source"][:-1][(meter[1:] == meter[:-1]) & (gap == days)] for days in (0, 1)]
     votes = np.column_stack([np.bincount(each, minlength=sources) for each in voters])
@@ -99,19 +160,79 @@ def extra_days(part: np.ndarray, sources: int) -> np.ndarray:
     return (votes[:, 1] > votes[:, 0]).astype(np.int32)
 
 
-def _in_order(bills: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the bills by account, meter and dates, their sort keys, and their former places."""
-    account = meter = pd.factorize(bills["account"].copy())[0]
-    if bills["meter"].any():
-        meter = np.unique(account << 32 | bills["meter"], return_inverse=True)[1]
+def _in_order(bills: np.ndarray, rules: Rules) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Number the accounts and the areas, and return `_sorted` bills. Of two, the later is last."""
+    bills = bills.copy()
+    bills["account"] = pd.factorize(bills["account"].copy())[0]
+    bills["area"] = rules.area_of[bills["area"]]
+    # A bill's date or its label says which is later, and else its place in the files.
+    if (stated := bills["issued"].astype(np.int32) << 1 | (bills["flags"] & REBILL > 0)).any():
+        bills = bills.take(np.argsort(stated, kind="stable"))
+    return _sorted(bills, rules.kinds)
+
+
+def _sorted(
+    bills: np.ndarray, kinds: np.ndarray, rank: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the bills by account, register and dates, their sort keys, and their ranks in time."""
+    # An account's bills in two areas are of two premises.
+    register = bills["account"].astype(np.int64) << 20 | bills["area"] + 1
+    for codes in (bills["meter"], kinds["part"][bills["kind"]] if kinds["part"].any() else None):
+        if codes is not None and codes.any():
+            register = np.unique(register, return_inverse=True)[1] << 32 | codes
+    codes, distinct = pd.factorize(register)
+    register = np.argsort(np.argsort(distinct))[codes]
     start = bills["start"].astype(np.int64)
-    keys = (meter << START_BITS | start + 2 ** (START_BITS - 1)) << LENGTH_BITS | bills[
-        "end"
-    ] - start
+    keys = (register << START_BITS | start + 2 ** (START_BITS - 1)) << LENGTH_BITS
+    keys |= bills["end"] - start
     order = np.argsort(keys, kind="stable")
-    ordered = bills.take(order)
-    ordered["account"] = account[order]
-    return ordered, keys[order], order
+    return bills.take(order), keys[order], order if rank is None else rank[order]
+
+
+def _credits(bills: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Mark the negative rows beside a positive one. Unless stated, they are no rebills."""
+    at = np.flatnonzero(keys[:-1] == keys[1:])
+    opposite = (bills["usage"][at] * bills["usage"][at + 1] < 0) & ~explained(
+        bills[at], bills[at + 1]
+    )[1]
+    if not opposite.any():
+        return np.zeros(len(bills), bool)
+    return np.isin(keys, keys[at[opposite]]) & (bills["usage"] < 0)
+
+
+def _same_bill(bills: np.ndarray) -> np.ndarray:
+    """Return a number for each meter and dates, which the parts of a bill share."""
+    names = ["account", "area", "meter", "start", "end"]
+    return pd.DataFrame({name: bills[name] for name in names}).groupby(names).ngroup().to_numpy()
+
+
+def _tiers_given_up(
+    bills: np.ndarray, replaced: np.ndarray, rank: np.ndarray, tier: np.ndarray
+) -> np.ndarray:
+    """Mark the older rows for higher tiers, where a rebill no longer fills a lower one."""
+    lowered = np.flatnonzero(replaced[:-1] & (bills["usage"][1:] < bills["usage"][:-1])) + 1
+    lowered, bill = lowered[tier[lowered] > 0], _same_bill(bills)
+    lowest, since = np.full(bill.max() + 1, np.inf), np.full(bill.max() + 1, np.inf)
+    np.minimum.at(lowest, bill[lowered], tier[lowered])
+    np.minimum.at(since, bill[lowered], rank[lowered])
+    return (tier > lowest[bill]) & (rank < since[bill])
+
+
+def _counted_twice(bills: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Mark a total beside all its parts, and the parts beside a total that they fall short of.
+
+    A row without a label is a total only if the others add up to it.
+    """
+    bill, stated = _same_bill(bills), kinds["is_total"][bills["kind"]]
+    summary = stated | (kinds["part"][bills["kind"]] == 0)
+    parts, totals = (np.bincount(bill, marked)[bill] for marked in (~summary, summary))
+    adds_up = (
+        np.abs(np.bincount(bill, bills["usage"] * ~summary)[bill] - bills["usage"])
+        <= ROUNDING * parts
+    )
+    stands_alone = stated & ~adds_up & (totals == 1)
+    overruled = np.bincount(bill, stands_alone)[bill] > 0
+    return (parts > 0) & np.where(summary, (adds_up | stated) & ~stands_alone, overruled)
 
 
 def _cancelled(bills: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -127,9 +248,7 @@ def _cancelled(bills: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 def _estimates_merged(bills: np.ndarray, adjoins: np.ndarray) -> tuple[np.ndarray, int]:
     """Join each estimated bill to the one that trues it up, and count those joined."""
-    joined = (
-        adjoins & (bills["flags"][:-1] & ESTIMATED > 0) & (bills["area"][1:] == bills["area"][:-1])
-    )
+    joined = adjoins & (bills["flags"][:-1] & ESTIMATED > 0)
     if not joined.any():
         return bills, 0
     firsts = run_starts(~joined)

@@ -39,15 +39,19 @@ class DayWeights(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """Areas by months. Those of different accounts add up, but for ``largest``."""
+    """Areas by months. Those of different accounts add up, but for ``largest``.
+
+    ``gross`` counts an account's negative use as positive, and is what one could dominate.
+    """
 
     usage: np.ndarray
+    gross: np.ndarray
     account_days: np.ndarray
     accounts: np.ndarray
     largest: np.ndarray
 
     def absorb(self, other: "Cells") -> None:
-        for ours, theirs in zip(self[:3], other[:3], strict=True):
+        for ours, theirs in zip(self[:-1], other[:-1], strict=True):
             ours += theirs
         np.maximum(self.largest, other.largest, out=self.largest)
 
@@ -56,7 +60,7 @@ def spread(bills: np.ndarray, calendar: Calendar, weights: DayWeights) -> Cells:
     """Add up settled bills. One account in one area, on however many meters, is one household."""
     shape = len(weights.place_of), len(calendar.edges) - 1
     if not len(bills):
-        return Cells(*np.zeros((4, *shape)))
+        return Cells(*np.zeros((len(Cells._fields), *shape)))
     edges, month_of_day = (
         (calendar.edges - calendar.edges[0]).astype(np.int32),
         calendar.month_of_day,
@@ -92,5 +96,7 @@ def spread(bills: np.ndarray, calendar: Calendar, weights: DayWeights) -> Cells:
     cell, own = key[is_new] % size, np.bincount(group, usage)
     largest = np.zeros(size)
     np.maximum.at(largest, cell, np.abs(own))
-    sums = [np.bincount(cell, each, size) for each in (own, np.bincount(group, days), None)]
+    sums = [
+        np.bincount(cell, each, size) for each in (own, np.abs(own), np.bincount(group, days), None)
+    ]
     return Cells(*(values.astype(float).reshape(shape) for values in (*sums, largest)))

@@ -46,7 +46,7 @@ Columns = Annotated[
 ]
 IdPattern = Annotated[str | None, option("--id-pattern", "REGEX", "The id within its cell.")]
 Unit = Annotated[
-    str | None, option("--unit", "UNIT", "kWh, MWh or therms, if the header does not say.")
+    str | None, option("--unit", "UNIT", "Such as kWh, therms or CCF, if the file does not say.")
 ]
 Sheets = Annotated[list[str] | None, option("--sheet", "NAME", "The sheet to read. Repeatable.")]
 Decimal = Annotated[

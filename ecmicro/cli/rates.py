@@ -59,9 +59,9 @@ def rates(
         Path | None, option("--projections", "CSV", "From project, for the drift with climate.")
     ] = None,
     spread: Annotated[
-        float,
+        float | None,
         option("--spread", "CV", "For area totals: homes' sd over their mean; 0.6 by default."),
-    ] = 0.6,
+    ] = None,
     *,
     reading: Reading,
 ) -> None:

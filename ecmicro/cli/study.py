@@ -7,6 +7,8 @@ import typer
 
 from ecmicro.cli import common
 from ecmicro.cli.common import option
+from ecmicro.cli.usage import Reading, reads_usage
+from ecmicro.errors import InputError
 
 
 def sample(
@@ -27,6 +29,7 @@ def sample(
     print(f"Wrote a simulated city of {size:,} areas. Next:\n  ecmicro run {study} --out results")
 
 
+@reads_usage
 def init(
     files: Annotated[
         list[str],
@@ -37,17 +40,23 @@ def init(
     out: Annotated[
         Path, option("--out", "FILE", "The file to write; study.toml by default.")
     ] = Path("study.toml"),
+    *,
+    reading: Reading,
 ) -> None:
-    """Write a commented study file for your own files.
+    """Write a commented study file for your own files. The reading options go into it.
 
     \b
     Example:
       ecmicro init PGE_*.zip zcta.gpkg income.csv
     """
+    if reading.scheduler:
+        raise InputError("A scheduler is no part of a study file. Name it when you run the study.")
     with common.progress("Looking at the files"):
         from ecmicro.study.starting import init_study
 
-        init_study(files, out)
+        init_study(
+            files, out, usage=reading.of_usage, privacy=reading.of_privacy, areas=reading.of_areas
+        )
     print(f"Wrote {out}. Look it over, then:\n  ecmicro run {out} --out results")
 
 

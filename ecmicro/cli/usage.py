@@ -11,6 +11,7 @@ import typer
 
 from ecmicro.cli import common
 from ecmicro.cli.common import option
+from ecmicro.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,13 @@ class Reading:
     customer_class: common.Classes = None
     columns: common.Columns = None
     id_pattern: common.IdPattern = None
+    fuel: Annotated[
+        str | None, option("--fuel", "FUEL", "electricity (the default) or gas, if there are both.")
+    ] = None
     unit: common.Unit = None
+    heat_content: Annotated[
+        float | None, option("--heat-content", "THERMS", "Therms per CCF, for gas by volume.")
+    ] = None
     sheet: common.Sheets = None
     decimal: common.Decimal = None
     first_month: common.FirstMonth = None
@@ -77,6 +84,8 @@ class Reading:
     def areas(self, path: Path | None) -> Any:
         """Read the areas, if there are any."""
         if path is None:
+            if self.area_columns or self.crs or self.layer:
+                raise InputError("--area-column, --crs and --layer are about --areas. Give those.")
             return None
         from ecmicro.io.areas import read_areas
 

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import gzip
-import io
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet
 
 from ecmicro.errors import InputError, quote_some
-from ecmicro.io.files import WORKBOOK_SUFFIXES, encoding_of
-from ecmicro.io.grids import text_grid
-from ecmicro.io.layout import find_layout
-from ecmicro.io.tables import Table
+from ecmicro.io.delimited import dialect_of, read_rows
+from ecmicro.io.files import WORKBOOK_SUFFIXES
+from ecmicro.io.grids import grid_of_text
+from ecmicro.io.tables import Table, laid_out
 
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
-# Smaller files go whole through the one table reader.
+# Smaller files are read whole, which also finds the notes and totals at their foot.
 STREAMED_FROM_BYTES = 4_000_000
-HEAD_BYTES, BATCH_BYTES, BATCH_ROWS = 100_000, 6_000_000, 500_000
+HEAD_BYTES, BATCH_BLOCKS, BATCH_ROWS = 200_000, 4, 500_000
 HEAD_ROWS = 2_000
 
 
@@ -36,21 +33,20 @@ class Batch(NamedTuple):
 
     Attributes
     ----------
-    lines
-        Each row's place in the batch, from 0; None if that is its position.
-    size, ragged
-        The lines in all, and those that have too many or too few cells.
+    numbers, overfull
+        Each row's number in the table, and the numbers of further rows that have too many cells.
+    done
+        The share of the table that is read after it.
     """
 
     columns: pa.Table
-    size: int
-    lines: np.ndarray | None = None
-    ragged: Sequence[int] = ()
+    numbers: np.ndarray
+    done: float
+    overfull: Sequence[int] = ()
 
 
-# Given the columns wanted, and those among them with few distinct values, yields a way to load each
-# batch and the share of the table that it ends at.
-Loaders = Callable[[Sequence[str], Sequence[str]], Iterator[tuple[Callable[[], Batch], float]]]
+# Takes the columns wanted, and those among them with few distinct values.
+Batches = Callable[[Sequence[str], Sequence[str]], Iterator[Batch]]
 
 
 @dataclass(frozen=True)
@@ -58,8 +54,7 @@ class Stream:
     """A table's first rows, from which its layout is learnt, and the way to all of them."""
 
     head: Table
-    loaders: Loaders
-    first_line: int = 1
+    batches: Batches
 
 
 def is_database(source: object) -> bool:
@@ -90,19 +85,33 @@ def open_stream(source: Any, table: str | None = None) -> Stream:
 def whole(table: Table) -> Stream:
     """Present a table that is already in memory as a stream."""
 
-    def load(names: Sequence[str], start: int) -> Batch:
-        rows = table.frame[list(names)].iloc[start : start + BATCH_ROWS]
-        loose = [c for c in rows if pd.api.types.infer_dtype(rows[c]).startswith("mixed")]
-        columns = pa.Table.from_pandas(rows.astype(dict.fromkeys(loose, str)), preserve_index=False)
-        return Batch(columns, 0, rows.index.to_numpy())
-
-    def loaders(
-        names: Sequence[str], _: Sequence[str]
-    ) -> Iterator[tuple[Callable[[], Batch], float]]:
+    def batches(names: Sequence[str], _: Sequence[str]) -> Iterator[Batch]:
         for start in range(0, len(table.frame), BATCH_ROWS):
-            yield partial(load, names, start), min((start + BATCH_ROWS) / len(table.frame), 1)
+            rows = table.frame[list(names)].iloc[start : start + BATCH_ROWS]
+            loose = [c for c in rows if rows[c].dtype == object and not _is_uniform(rows[c])]
+            columns = pa.Table.from_pandas(
+                rows.astype(dict.fromkeys(loose, str)), preserve_index=False
+            )
+            yield Batch(columns, rows.index.to_numpy(), (start + len(rows)) / len(table.frame))
 
-    return Stream(replace(table, frame=table.frame.head(HEAD_ROWS)), loaders, 0)
+    # Rows from all over the table say more about its columns than the first ones.
+    step = len(table.frame) // HEAD_ROWS + 1
+    sample = pd.concat([table.frame.head(HEAD_ROWS), table.frame.iloc[HEAD_ROWS::step]])
+    return Stream(replace(table, frame=sample), batches)
+
+
+def _is_uniform(cells: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(cells)
+    return not kind.startswith("mixed") and kind not in ("unknown-array", "complex")
+
+
+def _numbered(
+    batches: Iterator[pa.RecordBatch], names: Sequence[str], rows: int
+) -> Iterator[Batch]:
+    done = 0
+    for batch in batches:
+        numbers = np.arange(done + 1, (done := done + len(batch)) + 1)
+        yield Batch(pa.table(batch.columns, names), numbers, done / rows)
 
 
 @contextmanager
@@ -111,7 +120,7 @@ def _reading(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-        reason = getattr(error, "strerror", None) or "it may be truncated, or a quote never closed"
+        reason = getattr(error, "strerror", None) or "it may be truncated"
         raise InputError(f"{name}: cannot be read ({reason}). Export or fetch it again.") from None
 
 
@@ -121,19 +130,16 @@ def _parquet(path: Path) -> Stream:
         head = Table.from_frame(pd.DataFrame() if first is None else _frame(first), path.name)
         own = dict(zip(head.frame, file.schema_arrow.names, strict=True))
 
-    def loaders(
-        names: Sequence[str], few: Sequence[str]
-    ) -> Iterator[tuple[Callable[[], Batch], float]]:
-        done, coded = 0, [own[name] for name in few]
+    def batches(names: Sequence[str], few: Sequence[str]) -> Iterator[Batch]:
+        coded = [own[name] for name in few]
         with (
             _reading(path.name),
             pyarrow.parquet.ParquetFile(path, read_dictionary=coded, pre_buffer=False) as file,
         ):
-            for batch in file.iter_batches(BATCH_ROWS, columns=[own[name] for name in names]):
-                done += len(batch)
-                yield partial(Batch, pa.table(batch.columns, names), len(batch)), done / rows
+            wanted = file.iter_batches(BATCH_ROWS, columns=[own[name] for name in names])
+            yield from _numbered(wanted, names, rows)
 
-    return Stream(head, loaders)
+    return Stream(head, batches)
 
 
 def _frame(batch: pa.RecordBatch | pa.Table) -> pd.DataFrame:
@@ -163,104 +169,46 @@ def _relation(relation: Any, source: str, connection: Any = None) -> Stream:
     head = Table.from_frame(relation.limit(HEAD_ROWS).df(), source)
     own = dict(zip(head.frame, relation.columns, strict=True))
 
-    def loaders(
-        names: Sequence[str], _: Sequence[str]
-    ) -> Iterator[tuple[Callable[[], Batch], float]]:
-        done, [(rows,)] = 0, relation.count("*").fetchall()
+    def batches(names: Sequence[str], _: Sequence[str]) -> Iterator[Batch]:
+        [(rows,)] = relation.count("*").fetchall()
         chosen = relation.project(", ".join('"' + own[n].replace('"', '""') + '"' for n in names))
         with _reading(source):
-            for batch in pa.RecordBatchReader.from_stream(chosen):
-                done += len(batch)
-                yield partial(Batch, pa.table(batch.columns, names), len(batch)), done / rows
+            yield from _numbered(iter(pa.RecordBatchReader.from_stream(chosen)), names, rows)
         if connection:
             connection.close()
 
-    return Stream(head, loaders)
+    return Stream(head, batches)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+def _opened(path: Path) -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
     """Yield a file's content, unpacked, and the file itself."""
-    with _reading(path.name), path.open("rb") as file:
-        yield gzip.open(file) if path.suffix.lower() == ".gz" else file, file  # noqa: SIM115
+    with _reading(path.name), pa.OSFile(str(path)) as file:
+        yield pa.input_stream(file, "gzip" if path.suffix.lower() == ".gz" else None), file
 
 
 def _text(path: Path) -> Stream:
     with _opened(path) as (content, _):
         start = content.read(HEAD_BYTES)
-    encoding = encoding_of(start)
-    sample = start.decode(encoding, "replace")
-    sample = sample[: max(sample.rfind("\n"), sample.rfind("\r")) + 1]
-    grid, separator = text_grid(path.name, sample.encode())
-    layout = find_layout(path.name, grid)
-    head = Table(path.name, layout.frame, layout.headings, separator=separator)
+    # Whole lines, and whole characters of two bytes.
+    end = max(start.rfind(b"\n"), start.rfind(b"\r")) + 1
+    dialect, text = dialect_of(path.name, start[:end].ljust(end + end % 2, b"\0"))
+    grid = grid_of_text(path.name, text.rstrip("\0"), dialect, cut_short=len(start) == HEAD_BYTES)
+    head = laid_out(path.name, grid, dialect.separator)
     filled = np.flatnonzero(grid.fillna("").ne("").any())
-    position = dict(zip(head.frame, map(str, filled), strict=True))
-    first_line = int(head.frame.index[0])
-    width = int(grid.loc[head.frame.index].notna().sum(axis=1).mode()[0])
+    position = dict(zip(head.frame, filled.tolist(), strict=True))
+    first = head.frame.index[0]
 
-    def load(data: bytes, names: Sequence[str], few: Sequence[str]) -> Batch:
-        ragged: dict[int, bool] = {}
-
-        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-            ragged[row.number - 1] = bool(row.text.strip(f" {separator}\x1a"))
-            return "skip"
-
-        coded = pa.dictionary(pa.int32(), pa.string())
-        types = {position[name]: coded if name in few else pa.string() for name in names}
-        if b'"' in data:
-            data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
-        with _reading(path.name):
-            columns = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False,
-                    block_size=len(data) + 1,
-                    column_names=[*map(str, range(width))],
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=types, include_columns=list(types)
-                ),
-            ).rename_columns(names)
-        size = len(columns) + len(ragged)
-        lines = np.delete(np.arange(size), list(ragged)) if ragged else None
-        return Batch(columns, size, lines, [line for line, has_text in ragged.items() if has_text])
-
-    def loaders(
-        names: Sequence[str], few: Sequence[str]
-    ) -> Iterator[tuple[Callable[[], Batch], float]]:
+    def batches(names: Sequence[str], few: Sequence[str]) -> Iterator[Batch]:
         with _opened(path) as (content, file):
-            is_plain = encoding in ("utf-8", "ascii") and "\n" in sample
-            reader = content if is_plain else _Recoded(content, encoding)
-            for _ in range(first_line - 1):
-                _to_end_of_row(reader, reader.readline())
-            while data := reader.read(BATCH_BYTES):
-                data = _to_end_of_row(reader, data + reader.readline())
-                yield partial(load, data, names, few), file.tell() / path.stat().st_size
+            blocks = read_rows(path.name, content, dialect, {position[name] for name in few})
+            while some := list(islice(blocks, BATCH_BLOCKS)):
+                cells = pa.concat_tables(rows.cells for rows in some)
+                cells = cells.select([position[name] for name in names]).rename_columns(names)
+                numbers = np.concatenate([rows.numbers for rows in some])
+                above = int(np.searchsorted(numbers, first))
+                overfull = [n for rows in some for n in rows.overfull if n > first]
+                done = 1 if file.closed else file.tell() / path.stat().st_size
+                yield Batch(cells[above:], numbers[above:], done, overfull)
 
-    return Stream(head, loaders, first_line)
-
-
-class _Recoded:
-    """Reads a file of any encoding and line ending as UTF-8."""
-
-    def __init__(self, content: Any, encoding: str) -> None:
-        self._text = io.TextIOWrapper(content, encoding, "replace")
-
-    def read(self, size: int) -> bytes:
-        return self._text.read(size).encode()
-
-    def readline(self) -> bytes:
-        return self._text.readline().encode()
-
-
-def _to_end_of_row(reader: Any, data: bytes) -> bytes:
-    """Read on while a quoted cell, such as an address, is still open."""
-    is_open, more = b'"' in data and data.count(b'"') % 2 == 1, list[bytes]()
-    while is_open and len(more) < 20 and (line := reader.readline()):
-        more.append(line)
-        is_open ^= line.count(b'"') % 2 == 1
-    return data + b"".join(more) if more else data
+    return Stream(replace(head, findings=[]), batches)

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ecmicro.errors import InputError
 
 MONTH_NAMES = (
@@ -15,6 +17,7 @@ MONTH_NAMES = (
 YEARS = range(1800, 2301)
 SPREADSHEET_EPOCH = datetime.date(1899, 12, 30)
 SERIAL_DAYS = range(25_569, 73_051)  # 1970 to 2099
+STRAY_ROWS, STRAY_SHARE = 3, 0.005
 TIME_OF_DAY = r"(t|,?\s+)\d{1,2}:\d\d.*$"
 
 
@@ -80,6 +83,25 @@ def to_months(texts: Sequence[str], source: str) -> list[int | None]:
     return [None if r is None else (r.year - 1970) * 12 + r.month - 1 for r in chosen]
 
 
+def main_span(counts: np.ndarray) -> tuple[int, int]:
+    """Return the first and the last position of the months that are no stray dates.
+
+    A stray is a mistyped or placeholder date: a few rows, in months at either end that an empty
+    month parts from the rest and that hold far fewer rows than a usual one.
+
+    >>> main_span(np.array([1, 0, 0, 30, 30, 0, 2, 0, 30, 3, 0, 1]))
+    (3, 9)
+    """
+    filled = np.flatnonzero(counts)
+    runs = np.split(filled, np.flatnonzero(np.diff(filled) > 1) + 1)
+    # The month of the middle row, so that many stray months do not make themselves usual.
+    ordered = np.sort(counts[filled])
+    usual = ordered[np.searchsorted(ordered.cumsum(), counts.sum() / 2)]
+    few = max(STRAY_ROWS, STRAY_SHARE * counts.sum())
+    sound = [run for run in runs if counts[run].sum() > few or 2 * counts[run].max() >= usual]
+    return int(sound[0][0]), int(sound[-1][-1])
+
+
 def year_number(text: str) -> int | None:
     """Read a year on its own, also where a spreadsheet formatted it as ``2,015`` or ``2015.0``."""
     digits = re.sub(r"[.,]0{1,2}$|[\s,.]", "", unicodedata.normalize("NFKC", text))
@@ -137,7 +159,7 @@ def _day_comes_first(texts: Sequence[str], options: list[list[Reading]], source:
     if len(forced) == 2:
         raise InputError(
             f"{source}: {forced[True]!r} puts the day first and {forced[False]!r} the month. "
-            "Write dates as YYYY-MM."
+            "Write dates as YYYY-MM-DD."
         )
     if forced:
         return True in forced
@@ -151,5 +173,5 @@ def _day_comes_first(texts: Sequence[str], options: list[list[Reading]], source:
         return firsts == {1}
     example = next(text for text, found in open_order if found[0].day != found[1].day)
     raise InputError(
-        f"{source}: {example!r} could put the day or the month first. Write dates as YYYY-MM."
+        f"{source}: {example!r} could put the day or the month first. Write dates as YYYY-MM-DD."
     )

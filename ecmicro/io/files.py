@@ -56,16 +56,17 @@ def sources_of(given: Any) -> list[Any]:
     return [given] if hasattr(given, "columns") else expand_paths(given)
 
 
-def decode(data: bytes) -> str:
-    """Return the text of a file in any Unicode encoding or in that of Windows."""
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+def sniffed(data: bytes) -> tuple[str, str]:
+    """Return the text of a file in any Unicode encoding or in that of Windows, and which it is."""
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
 
 
 def read_toml(path: PathLike, newest_format: int) -> tuple[dict[str, Any], str]:
     """Return a TOML file's content and its name, unless its ``format`` is too new."""
     path = Path(path)
     try:
-        text = decode(path.read_bytes())
+        text = sniffed(path.read_bytes())[0]
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
     try:
@@ -76,12 +77,6 @@ def read_toml(path: PathLike, newest_format: int) -> tuple[dict[str, Any], str]:
     if isinstance(version := content.get("format"), int) and version > newest_format:
         raise InputError(f"{path.name} has format {version}, which needs a newer ecmicro.")
     return content, path.name
-
-
-def encoding_of(start: bytes) -> str:
-    """Return the encoding of a file that starts with these bytes."""
-    guess = UnicodeDammit(start[: start.rfind(b"\n") + 2], user_encodings=["utf-8", "windows-1252"])
-    return guess.original_encoding or "utf-8"
 
 
 def unpack(path: Path) -> list[tuple[str, bytes]]:

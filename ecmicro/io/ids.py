@@ -12,7 +12,7 @@ from ecmicro.io.tables import Table
 
 CENSUS_PREFIX = r"^(\d{3}[0-9A-Z]{2,4}US|ZCTA5? )"
 WHOLE_NUMBER = r"[0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+"
-SCIENTIFIC = r"\d\.\d+[eE]\+\d\d"
+SCIENTIFIC = r"\d([.,]\d+)?[eE]\+\d+"
 
 
 def id_column(table: Table, chosen: Mapping[str, str] | None = None) -> str:
@@ -89,7 +89,7 @@ def respelled_finding(matches: pd.Series) -> list[Finding]:
     differing = matches[matches.index != matches]
     return finding_if_any(
         "ids_respelled",
-        differing.index + " = " + differing.to_numpy(),
+        [f"{ours} = {theirs}" for ours, theirs in differing.items()],
         "Ids differ between files in leading zeros or letter case.",
         "They were taken to be the same area.",
     )

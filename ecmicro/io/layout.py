@@ -9,7 +9,8 @@ import pandas as pd
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.dates import looks_like_date
-from ecmicro.io.grids import SAMPLE_ROWS, overfull_row
+from ecmicro.io.delimited import SAMPLE_ROWS
+from ecmicro.io.grids import overfull_row
 from ecmicro.io.numbers import is_missing, looks_like_number
 
 MOST_HEADER_ROWS = 4

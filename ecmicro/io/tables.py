@@ -14,8 +14,9 @@ import pyarrow as pa
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io import numbers
+from ecmicro.io.delimited import SAMPLE_ROWS
 from ecmicro.io.files import WORKBOOK_SUFFIXES, PathLike, unpack
-from ecmicro.io.grids import OPEN_POINT, SAMPLE_ROWS, text_grid, workbook_grids
+from ecmicro.io.grids import OPEN_POINT, text_grid, workbook_grids
 from ecmicro.io.layout import find_layout
 
 Content = TypeVar("Content")
@@ -214,7 +215,8 @@ def _tables(path: Path, sheets: Sequence[str]) -> Iterator[Table | InputError]:
             yield _parquet(name, data)
         else:
             try:
-                yield _laid_out(name, *text_grid(name, data))
+                grid, dialect = text_grid(name, data)
+                yield laid_out(name, grid, dialect.separator)
             except InputError as error:
                 if len(members) == 1 or not re.search(r"(?i)\.txt$", name):
                     raise
@@ -225,7 +227,7 @@ def _sheets(name: str, data: bytes, wanted: Sequence[str]) -> Iterator[Table | I
     grids = dict(workbook_grids(name, data))
     by_key = {sheet.strip().casefold(): sheet for sheet in grids}
     if absent := [sheet for sheet in wanted if sheet.strip().casefold() not in by_key]:
-        raise InputError(f"{name}: no sheet {absent[0]!r}. It has {quote_some(grids, 12)}.")
+        raise NotThisTable(f"{name}: no sheet {absent[0]!r}. It has {quote_some(grids, 12)}.")
     for sheet in [by_key[sheet.strip().casefold()] for sheet in wanted] or grids:
         try:
             # Text such as 1.234 in a sheet is as doubtful as it is between semicolons.
@@ -233,7 +235,7 @@ def _sheets(name: str, data: bytes, wanted: Sequence[str]) -> Iterator[Table | I
                 cells.str.fullmatch(OPEN_POINT).any() for _, cells in grids[sheet].items()
             )
             source = f"{name} [{sheet}]" if len(grids) > 1 else name
-            table = _laid_out(source, grids[sheet], ";" if doubtful else None)
+            table = laid_out(source, grids[sheet], ";" if doubtful else None)
         except InputError as error:
             yield error
         else:
@@ -241,7 +243,8 @@ def _sheets(name: str, data: bytes, wanted: Sequence[str]) -> Iterator[Table | I
             yield table
 
 
-def _laid_out(source: str, grid: pd.DataFrame, separator: str | None) -> Table:
+def laid_out(source: str, grid: pd.DataFrame, separator: str | None) -> Table:
+    """Return the table in a grid of text."""
     layout = find_layout(source, grid)
     return Table(
         source,

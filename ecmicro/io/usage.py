@@ -1,8 +1,8 @@
 """Reading utilities' tables of use by area and month into tidy rows."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,60 +11,48 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io import dates
+from ecmicro.findings import Finding, finding_if_any, severity_of
+from ecmicro.io import dates, fuels
 from ecmicro.io.batches import is_database, is_streamed, open_stream
 from ecmicro.io.bill_columns import HoldsBills, holds_bills
 from ecmicro.io.columns import key, missing_column, require_roles
 from ecmicro.io.ids import read_ids
+from ecmicro.io.labels import RESIDENTIAL, Kind
 from ecmicro.io.tables import Table, read_each
 from ecmicro.io.usage_columns import (
-    RESIDENTIAL,
     ROLES,
     UsageColumns,
+    UsageOptions,
+    column_kind,
     lengthened,
-    unit_of,
     usage_columns,
-    wanted_labels,
 )
 
 CELL = ["area_id", "month"]
 VALUES = ["usage", "households", "hec"]
 SIDE_TABLE_SHARE = 0.05
 MOST_CONFLICTS_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class UsageOptions:
-    """How to read usage files. `ecmicro.read_usage` describes each option."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)
-    classes: Sequence[str] = ()
-    id_pattern: str | None = None
-    unit: str | None = None
-    sheets: Sequence[str] = ()
-    decimal: str | None = None
-    table: str | None = None
+WHOLE_YEAR = r"(?i)(\d{4}\s*)?(totals?|annual|year|ytd|all)(\s*(total|months|\d{4}))?"
 
 
 @dataclass
 class UsageRows:
-    """One table's rows.
+    """One table's rows, in the table's own units.
 
     Attributes
     ----------
     rows
-        ``area_id``, ``month`` (counted from January 1970), ``usage``, ``households``, ``hec``,
-        ``merged`` and ``flag``.
-    unit
-        None if the table does not name it.
+        By row number: ``area_id``, ``month`` (counted from January 1970), ``usage``,
+        ``households``, ``hec``, ``merged``, ``flag``, the ``kind`` as a position in ``kinds``, and
+        the ``position`` in the table.
     maybe_average
         The name of the usage column, if nothing says that it holds totals.
     """
 
     table: Table
+    columns: UsageColumns
     rows: pd.DataFrame
-    unit: str | None
+    kinds: list[Kind]
     maybe_average: str | None
 
 
@@ -77,9 +65,9 @@ def read_usage_rows(source: Any, options: UsageOptions) -> list[UsageRows]:
     if not isinstance(source, Path | pd.DataFrame) or is_database(source):
         raise InputError("A database table must hold bills, with a column of accounts.")
     interpret = partial(_interpret, options=options)
-    parts = read_each(source, interpret, sheets=options.sheets, decimal=options.decimal)
-    if len(parts) > 1 and not options.sheets and all(part.table.sheet for part in parts):
-        return _sheets_meant(parts, options.classes)
+    parts = read_each(source, interpret, sheets=options.sheet, decimal=options.decimal)
+    if len(parts) > 1 and not options.sheet and all(part.table.sheet for part in parts):
+        return _sheets_meant(parts, options.customer_class)
     return parts
 
 
@@ -88,42 +76,50 @@ def _interpret(table: Table, options: UsageOptions) -> UsageRows:
         raise HoldsBills
     require_roles(options.columns, ROLES)
     table = lengthened(table, options.columns)
-    columns = usage_columns(table, options.columns, options.classes)
+    columns = usage_columns(table, options)
+    classed = columns.labels.of("class") or columns.class_in_names or table.sheet is not None
+    if options.customer_class and not classed:
+        raise missing_column(table, "class", "the customer class")
     _fill_merged_cells(table, columns)
-    labels = _keep_classes(table, columns, options.classes)
-    values, unit = _values(table, columns, options.unit)
-    ids = read_ids(table, columns.area_id, options.id_pattern)
-    has_value = values.notna().any(axis=1).to_numpy()
-    months = _months(table, columns, has_value)
-    rows = values.assign(area_id=ids.array, month=months, merged=_is_merged(table, columns))
-    rows["flag"] = table.text("flag").astype("category").array if "flag" in table.frame else None
+    _drop_yearly_totals(table, columns)
+    rows, kinds = _values(table, columns, options.unit)
+    at = rows.position.to_numpy()
+    has_value = np.bincount(at, rows[VALUES].notna().any(axis=1), len(table.frame)) > 0
+    ids, months = (
+        read_ids(table, columns.area_id, options.id_pattern),
+        _months(table, columns, has_value),
+    )
+    rows = rows.assign(
+        area_id=ids.array[at],
+        month=months[at],
+        merged=_is_merged(table, columns)[at],
+        flag=_flags(table, columns)[at],
+    )
     if columns.hec and re.search("daily|perday", key(table.heading(columns.hec))):
-        first_days = pd.DatetimeIndex(np.nan_to_num(months).astype(int).astype("M8[M]"))
+        first_days = pd.DatetimeIndex(np.nan_to_num(months[at]).astype(int).astype("M8[M]"))
         rows["hec"] *= first_days.days_in_month.to_numpy()
-    nameless = ids.eq("").to_numpy()
+    nameless = rows.area_id.eq("")
+    lost = rows[nameless & has_value[at]]
     table.findings += finding_if_any(
         "no_area_id",
-        [f"{table.source}, row {number}" for number in rows.index[nameless & has_value]],
+        [f"{table.source}, row {number}" for number in lost.index],
         "Rows have values but no area.",
         "They were left out.",
+        severity_of(len(lost) / len(rows), lost.usage.abs().sum() / (rows.usage.abs().sum() or 1)),
     )
-    kept = ~nameless & ~np.isnan(months)
-    rows = rows[kept].astype({"month": int})
+    rows = rows[~nameless & rows.month.notna()].astype({"month": int})
     if rows.empty:
         raise InputError(f"{table.source}: no row has both an area and a month.")
-    if labels is not None and labels.nunique() > 1:
-        rows = _add_up_classes(rows, labels.to_numpy()[kept])
-    else:
-        _require_one_row_per_cell(table, columns, rows)
-    is_total = "usage" in options.columns or re.search("tot|sum", key(columns.usage or "total"))
+    usage = next(iter(columns.usage), None)
+    is_total = "usage" in options.columns or re.search("tot|sum", key(usage or "total"))
     may_be_average = not (is_total or columns.households or columns.hec)
-    return UsageRows(table, rows, unit, columns.usage if may_be_average else None)
+    return UsageRows(table, columns, rows, kinds, usage if may_be_average else None)
 
 
 def _fill_merged_cells(table: Table, columns: UsageColumns) -> None:
     """Repeat a label down its block where, as in a pivot table, only the first row shows it."""
     for column in filter(
-        None, (columns.area_id, columns.month, columns.year, columns.customer_class)
+        None, (columns.area_id, columns.month, columns.year, *columns.labels.of("class"))
     ):
         cells = table.text(column)
         blank = cells.eq("")
@@ -137,45 +133,72 @@ def _fill_merged_cells(table: Table, columns: UsageColumns) -> None:
             )
 
 
-def _keep_classes(table: Table, columns: UsageColumns, classes: Sequence[str]) -> pd.Series | None:
-    """Narrow the table to the wanted customer classes, and return each remaining row's class."""
-    if columns.customer_class is None:
-        if classes and not columns.class_in_names and table.sheet is None:
-            raise missing_column(table, "class", "the customer class")
-        return None
-    labels = table.text(columns.customer_class)
-    wanted = wanted_labels(table.source, labels.unique().tolist(), classes)
-    table.findings += finding_if_any(
-        "no_class",
-        [f"{table.source}, row {number}" for number in labels.index[labels.eq("")]],
-        "Rows name no customer class.",
-        "They were left out.",
-    )
-    kept = labels.isin(wanted)
-    table.frame = table.frame[kept]
-    return labels[kept].map({label: key(label) for label in wanted})
+def _drop_yearly_totals(table: Table, columns: UsageColumns) -> None:
+    yearly = table.text(columns.month).str.fullmatch(WHOLE_YEAR)
+    if yearly.any() and not yearly.all():
+        table.findings += finding_if_any(
+            "rows_without_data",
+            [f"{table.source}, row {number}" for number in table.frame.index[yearly]],
+            "Rows hold totals, notes or a repeated header.",
+            "They were not read as data.",
+        )
+        table.frame = table.frame[~yearly]
 
 
 def _values(
     table: Table, columns: UsageColumns, stated: str | None
-) -> tuple[pd.DataFrame, str | None]:
-    values = pd.DataFrame(np.nan, table.frame.index, VALUES)
-    unit = None
-    if columns.hec:
-        unit, factor = unit_of(table, columns.hec, None if columns.usage else stated)
-        values["hec"] = table.numbers(columns.hec).to_numpy() * factor
-    if columns.usage:
-        total_unit, factor = unit_of(table, columns.usage, stated)
-        values["usage"] = table.numbers(columns.usage).to_numpy() * factor
-        if unit and total_unit and unit != total_unit:
-            raise InputError(
-                f"{table.source}: {columns.usage!r} is in {total_unit} but {columns.hec!r} in "
-                f"{unit}. Name the one to use with --column hec=NAME."
-            )
-        unit = total_unit or unit
+) -> tuple[pd.DataFrame, list[Kind]]:
+    """Return `VALUES`, ``kind`` and ``position``, with the rows once for each column of use."""
+    values = pd.DataFrame(np.nan, table.frame.index, VALUES).assign(
+        position=range(len(table.frame))
+    )
     if columns.households:
         values["households"] = table.numbers(columns.households).to_numpy()
-    return values, unit
+    of_average = (
+        column_kind(table, columns.hec, None if columns.usage else stated)
+        if columns.hec
+        else Kind()
+    )
+    names = columns.labels.columns
+    codes, distinct = np.zeros(len(values), int), [()]
+    if names:
+        codes, distinct = pd.MultiIndex.from_arrays([table.text(c) for c in names]).factorize()
+    frames, kinds = [], list[Kind]()
+    for column, kind in (columns.usage or {"": of_average}).items():
+        kind = kind if kind.unit else kind._replace(unit=of_average.unit)
+        rows = values.assign(kind=codes + len(kinds))
+        if column:
+            rows["usage"] = table.numbers(column).to_numpy()
+        if columns.hec and len(columns.usage) < 2:
+            rows["hec"] = table.numbers(columns.hec).to_numpy() * _ratio(table, of_average, kind)
+        frames.append(rows)
+        kinds += [
+            columns.labels.kind(dict(zip(names, each, strict=True)), kind) for each in distinct
+        ]
+    return pd.concat(frames), kinds
+
+
+def _ratio(table: Table, average: Kind, total: Kind) -> float:
+    """Return what one unit of the averages is in that of the totals, as kWh are beside MWh."""
+    ours, theirs = (fuels.UNITS.get(name) for name in (average.unit or "kWh", total.unit))
+    if not (ours and theirs) or (not average.unit and theirs.fuel != fuels.ELECTRICITY):
+        return average.scale / total.scale
+    if (ours.fuel, ours.is_volume) != (theirs.fuel, theirs.is_volume):
+        raise InputError(
+            f"{table.source}: the totals are in {total.unit} but the averages in {average.unit}. "
+            "Name the one to use with --column hec=NAME."
+        )
+    return ours.size * average.scale / (theirs.size * total.scale)
+
+
+def _flags(table: Table, columns: UsageColumns) -> pd.Categorical:
+    """Return the flags of a panel that ecmicro wrote, and mask where a count is withheld."""
+    flags = table.text("flag") if "flag" in table.frame else pd.Series("", table.frame.index)
+    if columns.households:
+        # Such as "<15" or "*". The use beside it is of too few accounts.
+        uncounted = table.numbers(columns.households).isna().to_numpy()
+        flags = flags.mask(uncounted & table.text(columns.households).ne("").to_numpy(), "masked")
+    return pd.Categorical(flags)
 
 
 def _months(table: Table, columns: UsageColumns, has_value: np.ndarray) -> np.ndarray:
@@ -202,41 +225,10 @@ def _require_read(table: Table, column: str, unread: np.ndarray, problem: str) -
         raise table.cell_error(column, table.text(column)[unread].iloc[0], problem)
 
 
-def _is_merged(table: Table, columns: UsageColumns) -> np.ndarray | bool:
+def _is_merged(table: Table, columns: UsageColumns) -> np.ndarray:
     if columns.merged is None:
-        return False
+        return np.zeros(len(table.frame), bool)
     return table.text(columns.merged).str.fullmatch(r"(?i)y|yes|t|true|1").to_numpy()
-
-
-def _add_up_classes(rows: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
-    rows = rows.assign(label=labels).drop_duplicates([*CELL, "label"], keep="last")
-    rows["usage"] = rows.usage.fillna(rows.hec * rows.households)
-    if rows.usage.isna().all():
-        raise InputError("Averages of several classes cannot be added up without their counts.")
-    rows.loc[rows.usage.isna(), "households"] = np.nan
-    grouped = rows.groupby(CELL, observed=True)
-    totals = grouped[["usage", "households"]].sum(min_count=1).join(grouped.merged.any())
-    return totals.reset_index().assign(hec=np.nan, flag=None)
-
-
-def _require_one_row_per_cell(table: Table, columns: UsageColumns, rows: pd.DataFrame) -> None:
-    """Refuse a table that is split further than by area and month: its rows are not revisions."""
-    repeated = rows[rows.duplicated(CELL, keep=False)]
-    rivals = repeated.drop_duplicates(CELL + VALUES)
-    conflicts = rivals.duplicated(CELL).sum()
-    if conflicts <= max(2, MOST_CONFLICTS_SHARE * len(rows)):
-        return
-    area, month = rivals[rivals.duplicated(CELL)].iloc[0][CELL]
-    same_cell = table.frame.loc[rivals.index[rivals.area_id.eq(area) & rivals.month.eq(month)]]
-    values = (columns.usage, columns.households, columns.hec)
-    differing = [c for c in same_cell if c not in values and same_cell[c].nunique() > 1]
-    cause = f" They differ in {quote_some(differing)}." if differing else ""
-    raise InputError(
-        f"{table.source}: {conflicts:,} rows repeat an area and month with other values, such as "
-        f"{area!r} in {pd.Period(ordinal=month, freq='M')}.{cause} Total them by area "
-        "and month, or "
-        "name the column that splits them with --column class=NAME and choose with --class."
-    )
 
 
 def _sheets_meant(parts: list[UsageRows], classes: Sequence[str]) -> list[UsageRows]:
@@ -255,8 +247,13 @@ def _sheets_meant(parts: list[UsageRows], classes: Sequence[str]) -> list[UsageR
         or part.rows.area_id.isin(main_areas).any()
     ]
     kept = [str(part.table.sheet) for part in parts]
-    stacked = pd.concat([part.rows[CELL + VALUES] for part in parts]).drop_duplicates()
-    if stacked.duplicated(CELL).mean() > MOST_CONFLICTS_SHARE:
+    labelled = [
+        p.rows[CELL + VALUES].assign(kind=p.rows.kind.map(dict(enumerate(p.kinds)))) for p in parts
+    ]
+    if (
+        pd.concat(labelled).drop_duplicates().duplicated([*CELL, "kind"]).mean()
+        > MOST_CONFLICTS_SHARE
+    ):
         raise InputError(
             f"{main.table.source}: the sheets {quote_some(kept, 6)} give different values for the "
             "same areas and months. Choose with --sheet NAME."

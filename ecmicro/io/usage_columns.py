@@ -1,36 +1,35 @@
-"""What the columns of a usage table mean: their roles, their units and their customer class."""
+"""What the columns of a usage table mean, and the options that settle what they leave open."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError, quote_some
-from ecmicro.io.columns import find_column, key, missing_column
+from ecmicro.findings import finding_if_any
+from ecmicro.io import fuels, labels
+from ecmicro.io.columns import AmbiguousColumn, find_column, key, missing_column, named_column
 from ecmicro.io.dates import month_of_year, readings
 from ecmicro.io.ids import id_column
+from ecmicro.io.labels import Kind, Labels, find_labels
 from ecmicro.io.tables import Table
 
-ROLES = ("area_id", "month", "year", "usage", "households", "hec", "class", "merged")
+ROLES = (
+    "area_id", "month", "year", "usage", "export", "households", "hec", "merged", *labels.ROLES,
+)  # fmt: skip
 
-# Multiples of the unit that results are given in.
-UNITS = {"kwh": ("kWh", 1.0), "mwh": ("kWh", 1e3), "gwh": ("kWh", 1e6), "therms": ("therms", 1.0)}
-UNIT_SPELLINGS = {
-    "kwh": r"kwhs?|kilowatthours?",
-    "mwh": r"mwhs?|megawatthours?",
-    "gwh": r"gwhs?|gigawatthours?",
-    "therms": r"therms?|thms?",
-}
-_ENERGY = (
-    "|".join(UNIT_SPELLINGS.values()) + "|usage|used?|consum(ption|ed)|sales|energy|electricity"
-)
+_ENERGY = f"{fuels.ANY_UNIT}|usage|used?|consum(ption|ed)|sales|energy|electricity"
 _HOME = "households?|customers?|cust|accounts?|accts?|meters?|homes?|premises?|dwellings?|hh"
 _FILLER = "total|tot|sum|of|in|monthly|billed|sold|delivered|net|electric(al)?|elec|power|gas"
 _SCALE = "thousands?|millions?"
 
-USAGE = (rf"(?=.*({_ENERGY}))({_ENERGY}|{_FILLER}|{_SCALE})+", r"value|elec|electric|gas")
+USAGE = (
+    rf"(?=.*({_ENERGY}))({_ENERGY}|{_FILLER}|{_SCALE})+",
+    r"value|quantity|qty|elec|electric|gas",
+)
 HEC = (
     r"hec(kwh|therms)?",
     rf"(?=.*({_ENERGY}))(?=.*(average|avg|mean|per({_HOME})))"
@@ -44,41 +43,79 @@ MONTH = (
     r".*date|time|timestamp",
 )
 YEAR = (r"(bill|billing|usage|calendar|service|report|reporting|revenue)?(year|yr|yyyy)",)
-CLASS = (
-    r"(customer|cust|revenue|service)?(class|sector|segment)|customer(type|category)",
-    "rateclass",
-)
 MERGED = (r"combined|merged",)
-RESIDENTIAL = r"(?<!non)resid|(?<!non)domestic|^res$"
+# A column of use may be for one part of it. Parts of one of these sorts add up to the whole.
+PARTS = (labels.PERIOD, labels.TIER, labels.IMPORT, r"^(day|night)|(?<!per)(day|night)$")
+
+
+@dataclass(frozen=True)
+class UsageOptions:
+    """How to read usage files. `ecmicro.read_usage` describes each option."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    customer_class: Sequence[str] = ()
+    fuel: str | None = None
+    unit: str | None = None
+    heat_content: float | None = None
+    id_pattern: str | None = None
+    sheet: Sequence[str] = ()
+    decimal: str | None = None
+    table: str | None = None
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """Pass over what is None, and let one name stand for a list of one."""
+        for name in ("customer_class", "sheet"):
+            if isinstance(given.get(name), str):
+                given[name] = [given[name]]
+        return cls(**{name: value for name, value in given.items() if value is not None})
 
 
 @dataclass(frozen=True)
 class UsageColumns:
-    """The column that plays each role, or None."""
+    """The column that plays each role, or None.
+
+    Attributes
+    ----------
+    usage
+        One column, or one for each part of the use, with what its heading says of it.
+    """
 
     area_id: str
     month: str
     year: str | None
-    usage: str | None
+    usage: dict[str, Kind]
     households: str | None
     hec: str | None
-    customer_class: str | None
     merged: str | None
+    labels: Labels
     class_in_names: bool
 
+    @property
+    def known(self) -> set[str | None]:
+        """All that play a role."""
+        singles = {self.area_id, self.month, self.year, self.households, self.hec, self.merged}
+        return {*singles, *self.usage, *self.labels.of(*labels.ROLES)}
 
-def usage_columns(table: Table, chosen: Mapping[str, str], classes: Sequence[str]) -> UsageColumns:
-    """Recognise the columns of a long table."""
+
+def usage_columns(table: Table, options: UsageOptions) -> UsageColumns:
+    """Recognise the columns of a long table of area totals."""
+    chosen, classes = options.columns, options.customer_class
     area_id = id_column(table, chosen)
-    month = find_column(table, "month", MONTH, chosen)
+    labelled = find_labels(table, chosen, [area_id])
+    free = [c for c in of_one_fuel(table, options) if c not in labelled.of(*labels.ROLES)]
+    month = find_column(table, "month", MONTH, chosen, among=free)
     if month is None:
         raise missing_column(table, "month", "the month, and none is named for a month")
-    word = key(classes[0]) if len(classes) == 1 else "residential|domestic"
-    of_class = [c for c in table.frame if re.search(rf"(?<!non)({word})", key(table.heading(c)))]
+    # A code such as R is part of every other heading.
+    named = len(classes) == 1 and len(key(classes[0])) > 3
+    word = re.escape(key(classes[0])) if named else "residential|domestic"
+    of_class = [c for c in free if re.search(rf"(?<!non)({word})", key(table.heading(c)))]
+    of_class = of_class if named or not classes else []
     # Beside one class's columns, "total" means all classes together.
-    general = [c for c in table.frame if not (of_class and key(c).startswith("total"))]
+    general = [c for c in free if not (of_class and key(c).startswith("total"))]
 
-    def find(role: str, patterns: Sequence[str]) -> str | None:
+    def find(role: str, patterns: Sequence[str], without: Sequence[str] = ()) -> str | None:
         return find_column(
             table,
             role,
@@ -86,12 +123,16 @@ def usage_columns(table: Table, chosen: Mapping[str, str], classes: Sequence[str
             chosen,
             among=of_class,
             simplify=lambda n: re.sub(word, "", key(n)),
-        ) or find_column(table, role, patterns, chosen, among=general)
+        ) or find_column(
+            table, role, patterns, chosen, among=[c for c in general if c not in without]
+        )
 
     hec = find("hec", HEC)
+    usage = {}
     # Whoever names the average means it to be used.
-    usage = None if "hec" in chosen and "usage" not in chosen else find("usage", USAGE)
-    if usage is None and hec is None:
+    if "hec" not in chosen or "usage" in chosen:
+        usage = energy_columns(table, options, free, lambda parts: find("usage", USAGE, parts))
+    if not usage and hec is None:
         raise missing_column(table, "usage", "energy use (for an average, the role is hec)")
     return UsageColumns(
         area_id,
@@ -100,57 +141,117 @@ def usage_columns(table: Table, chosen: Mapping[str, str], classes: Sequence[str
         usage,
         find("households", HOUSEHOLDS),
         hec,
-        find_column(table, "class", CLASS, chosen),
         find_column(table, "merged", MERGED, chosen),
-        (usage or hec) in of_class,
+        labelled,
+        next(iter(usage), hec) in of_class,
     )
+
+
+def of_one_fuel(table: Table, options: UsageOptions) -> list[str]:
+    """Return the table's columns but those of the other fuel, where each fuel has its own."""
+    patterns = "|".join(f"({pattern})" for pattern in (USAGE[0], *HEC[:2]))
+    named = {c: _fuel_of(table.heading(c)) for c in table.frame if re.fullmatch(patterns, key(c))}
+    wanted = fuels.stated_fuel(options.fuel) or fuels.ELECTRICITY
+    others = [column for column, fuel in named.items() if fuel not in ("", wanted)]
+    if wanted not in named.values() or options.columns.keys() & {"usage", "hec"}:
+        others = []
+    table.findings += finding_if_any(
+        "other_fuels",
+        others,
+        "Columns hold another fuel.",
+        f"Only {wanted} was read.",
+        "minor" if options.fuel else "major",
+    )
+    return [column for column in table.frame if column not in others]
+
+
+def energy_columns(
+    table: Table,
+    options: UsageOptions,
+    among: Sequence[str],
+    find_whole: Callable[[Sequence[str]], str | None],
+) -> dict[str, Kind]:
+    """Return the column of all use or, failing that, those of its parts; or none.
+
+    ``find_whole`` looks for the first among all columns but the given ones.
+    """
+
+    def of_part(pattern: str) -> list[str]:
+        rests = {c: re.subn(rf"{pattern}|summer|winter", "", key(c)) for c in among}
+        return [
+            column
+            for column, (rest, _) in rests.items()
+            if re.search(pattern, key(column)) and re.fullmatch(USAGE[0], rest)
+        ]
+
+    chosen = options.columns
+    exports = of_part(rf"({labels.EXPORT})|{labels.PERIOD}")
+    exports = [column for column in exports if re.search(labels.EXPORT, key(column))]
+    exports = [named_column(table, chosen["export"])] if "export" in chosen else exports
+    sorts = [found for found in map(of_part, (f"({sort})" for sort in PARTS)) if found]
+    whole = find_whole([*exports, *(column for found in sorts for column in found)])
+    imports = [found for found in sorts if re.search(labels.IMPORT, key(found[0]))]
+    if whole and "export" not in chosen:
+        if exports and not (imports or "usage" in chosen or "net" in key(whole)):
+            raise InputError(
+                f"{table.source}: {whole!r} may or may not be net of {exports[0]!r}. Say --column "
+                f"usage={whole} if it is, or --column export={exports[0]} to subtract it."
+            )
+        return {whole: column_kind(table, whole, options.unit)}
+    complete = [[whole]] if whole else imports or [found for found in sorts if len(found) > 1]
+    if len(complete) > 1:
+        raise AmbiguousColumn(table, "usage", [found[0] for found in complete])
+    parts = [*complete[0], *exports] if complete else []
+    return {
+        column: column_kind(table, column, options.unit)._replace(
+            part=key(column) if len(parts) > 1 else "",
+            exported=table.source if column in exports else "",
+            tier=int(tier[1]) if (tier := re.search(labels.TIER, key(column))) else 0,
+        )
+        for column in parts
+    }
+
+
+def column_kind(table: Table, column: str, stated: str | None) -> Kind:
+    """Return the fuel and the unit that the user states, or a column's heading or cells name."""
+    heading = table.heading(column)
+    if stated is not None:
+        return Kind(fuel=_fuel_of(heading, by_unit=False), unit=fuels.stated_unit(stated))
+    suffixes = []
+    if not pd.api.types.is_numeric_dtype(table.frame[column]):
+        cells = table.text(column)
+        suffixes = (
+            cells[cells.str.contains("[hH]")].str.replace(r"^[^a-zA-Z]+", "", regex=True).unique()
+        )
+    names = {fuels.unit_named(text) for text in [heading, *suffixes]} - {None}
+    if len(names) > 1:
+        raise InputError(
+            f"{table.source}: {column!r} mixes units: {quote_some(sorted(map(str, names)))}. "
+            "Put the units in a column of their own."
+        )
+    unit = next(iter(names), None)
+    other = re.search(rf"(?i)[\W_]({fuels.OTHER_QUANTITIES}|mbtu)\W*$", heading)
+    scales = {"thousand": 1e3, "million": 1e6} if "Btu" not in (unit or "") else {}
+    return Kind(
+        fuel=_fuel_of(heading, by_unit=False),
+        unit=unit or (other[1] if other and not key(other[1]).startswith("day") else ""),
+        scale=next((size for word, size in scales.items() if word in key(heading)), 1.0),
+    )
+
+
+def _fuel_of(heading: str, by_unit: bool = True) -> str:
+    if named := re.search(r"gas|elec", key(heading)):
+        return fuels.GAS if named[0] == "gas" else fuels.ELECTRICITY
+    return fuels.UNITS[unit].fuel if by_unit and (unit := fuels.unit_named(heading)) else ""
 
 
 def unit_of(table: Table, column: str, stated: str | None) -> tuple[str | None, float]:
-    """Return a column's unit (None if nothing names it) and the factor that converts to it."""
-    if stated is not None:
-        if (name := _unit_named(stated)) is None:
-            raise InputError(f"{stated!r} is not a known unit. Use kWh, MWh, GWh or therms.")
-        return UNITS[name]
-    heading = key(table.heading(column))
-    in_cells = table.text(column).drop_duplicates() if _has_letters(table, column) else []
-    names = {_unit_named(text) for text in [heading, *in_cells]} - {None}
-    if len(names) > 1:
-        raise InputError(
-            f"{table.source}: {column!r} mixes units: {quote_some(sorted(map(str, names)))}."
-        )
-    scale = 1e3 if "thousand" in heading else 1e6 if "million" in heading else 1.0
-    unit, factor = UNITS[str(names.pop())] if names else (None, 1.0)
-    return unit, factor * scale
-
-
-def _has_letters(table: Table, column: str) -> bool:
-    cells = table.frame[column]
-    return (
-        not pd.api.types.is_numeric_dtype(cells) and table.text(column).str.contains("[hH]").any()
-    )
-
-
-def _unit_named(text: str) -> str | None:
-    return next((u for u, pattern in UNIT_SPELLINGS.items() if re.search(pattern, key(text))), None)
-
-
-def wanted_labels(source: str, labels: Sequence[str], classes: Sequence[str]) -> list[str]:
-    """Return the labels that stand for the classes asked for; the residential one by default."""
-    keys = {label: key(label) for label in labels if key(label)}
-    wanted = []
-    for name in classes or ["residential"]:
-        pattern = RESIDENTIAL if key(name) == "residential" else rf"(?<!non){re.escape(key(name))}"
-        matches = [label for label in keys if keys[label] == key(name)]
-        matches = matches or [label for label in keys if re.search(pattern, keys[label])]
-        if len({keys[label] for label in matches}) != 1:
-            problem = "several classes" if matches else "no class"
-            raise InputError(
-                f"{source}: {problem} called {name!r} among {quote_some(matches or keys, 8)}. "
-                "Choose with --class NAME; given more than once, the classes are added up."
-            )
-        wanted += matches
-    return wanted
+    """Return the unit that a column is reported in, if anything names one, and the factor to it."""
+    kind = column_kind(table, column, stated)
+    if kind.unit not in fuels.UNITS:
+        return None, kind.scale
+    unit = fuels.reported_unit(kind.fuel or fuels.UNITS[kind.unit].fuel, {kind.unit})
+    return unit, kind.scale * fuels.conversion(kind.unit, unit, None, table.source)
 
 
 def lengthened(table: Table, chosen: Mapping[str, str]) -> Table:

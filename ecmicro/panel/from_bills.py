@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ecmicro import limits
-from ecmicro.bills.ledger import Ledger, rules_for
+from ecmicro.bills.ledger import IN_PANEL, MASKED, OUTSIDE, Ledger, rules_for
 from ecmicro.bills.reading import RawBills
 from ecmicro.bills.settling import Rules, Settled, settle
 from ecmicro.bills.spreading import Calendar, Cells, DayWeights, spread
-from ecmicro.errors import InputError
 from ecmicro.findings import Finding, merge_findings
 from ecmicro.panel.panel import FLAGS, Panel
-from ecmicro.panel.screening import doubts, with_gross_errors_flagged
+from ecmicro.panel.screening import doubts, require_usable, with_gross_errors_flagged
 from ecmicro.parallel import stream_anywhere
 from ecmicro.privacy import Privacy
 
@@ -27,8 +26,8 @@ if TYPE_CHECKING:
 
     from ecmicro.io.weather import Weather
 
-# A month that under this share of the usual account-days reach is at the edge of the export.
-EDGE_SHARE = 0.75
+# Bills of up to two months, read on any day, thin out over this many months at each end.
+EDGE_MONTHS = 3
 
 
 def panel_of_bills(
@@ -62,19 +61,17 @@ def panel_of_bills(
         cells.absorb(of_part)
         if progress:
             progress(f"Spreading {raw.count:,} bills over months: {done / raw.part_count:.0%}")
-    shown = privacy.allows(cells.accounts, cells.usage, cells.largest)
-    if not shown.any():
-        raise InputError(
-            f"{raw.sources[0]}: no area has, in any month, {privacy}. Use larger areas, or set the "
-            "rule with --min-accounts and --max-share ([privacy] in a study file)."
-        )
+    findings += ledger.audit(raw)
+    shown = privacy.allows(cells.accounts, cells.gross, cells.largest)
     whole = _panel(cells, shown, raw, calendar)
+    require_usable(whole, raw.sources[0], privacy)
     billed = whole.months[cells.accounts.any(axis=0)]
     panel = whole.between(str(billed[0]), str(billed[-1])).between(*period)
+    require_usable(panel, raw.sources[0], privacy)
     within = whole.months.isin(panel.months)
     excluded = {
-        "masked for privacy": _line(cells, ~shown & within),
-        "outside the period": _line(cells, np.broadcast_to(~within, shown.shape)),
+        MASKED: _line(cells, ~shown & within),
+        OUTSIDE: _line(cells, np.broadcast_to(~within, shown.shape)),
     }
     # The id of a lone account's area may be its address, or a misplaced account number.
     lone = (cells.accounts.max(axis=1) <= 1) & ~shown.any(axis=1)
@@ -85,8 +82,8 @@ def panel_of_bills(
             "They are masked, and not named.",
         )
         findings.append(Finding("lone_accounts", int(lone.sum()), message, action))
-    table = ledger.table(("in the panel", panel.usage.sum(axis=None)), excluded, privacy)
-    findings = [*raw.findings, *findings, *ledger.findings(), *doubts(_without_edges(panel))]
+    table = ledger.table((IN_PANEL, panel.usage.sum(axis=None)), excluded, privacy)
+    findings = [*raw.findings, *findings, *doubts(_without_edges(panel))]
     return replace(panel, findings=tuple(merge_findings(findings)), ledger=table)
 
 
@@ -116,6 +113,6 @@ def _line(cells: Cells, marked: np.ndarray) -> tuple[float, float, float]:
 
 def _without_edges(panel: Panel) -> Panel:
     """Counts rise and fall where the export starts and stops, which is no finding."""
-    totals = panel.households.sum()
-    full = panel.months[totals >= EDGE_SHARE * totals.median()]
-    return panel.between(str(full[0]), str(full[-1]))
+    full, count = np.flatnonzero(panel.coverage >= 0.9), len(panel.months)
+    first, last = min(full[0], EDGE_MONTHS), max(full[-1], count - 1 - EDGE_MONTHS)
+    return panel.between(str(panel.months[first]), str(panel.months[last]))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # A cell's code in `Panel.flag_codes` is its position here.
 FLAGS = ("", "missing", "suppressed", "no_households", "not_positive", "gross_error", "masked")
+# A month with under this share of the usual customers holds only some of them.
+FULL_COVERAGE = 0.7
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -87,9 +89,20 @@ class Panel:
         return level.rename("level")
 
     @cached_property
+    def coverage(self) -> pd.Series:
+        """Each month's customers, or without counts its areas, as a share of a full month's."""
+        counted = self.households.notna().any(axis=None)
+        totals = (self.households if counted else self.published_hec.notna()).sum()
+        # High enough to be a full month where most are not, and still no outlier.
+        full = totals[totals > 0].quantile(0.9, interpolation="lower")
+        return (totals / full).rename("coverage")
+
+    @cached_property
     def mean_households(self) -> pd.Series:
-        """Each area's mean count over its usable months; NaN where there are no counts."""
-        return self.households.where(self.usable).mean(axis=1).rename("households")
+        """Each area's mean count over its usable months of full coverage; NaN without counts."""
+        counts = self.households.where(self.usable)
+        in_full = counts.loc[:, self.coverage >= FULL_COVERAGE].mean(axis=1)
+        return in_full.fillna(counts.mean(axis=1)).rename("households")
 
     def between(self, first: str | None = None, last: str | None = None) -> Panel:
         """Return the months from ``first`` to ``last``. A bare year stands for all its months."""
@@ -113,7 +126,7 @@ class Panel:
         return self._with_frames([f.set_axis(area_ids.rename("area_id")) for f in self._frames])
 
     def to_frame(self) -> pd.DataFrame:
-        """Return one row per cell: ``area_id, month, usage, households, hec, flag``."""
+        """Return one row per cell: ``area_id, month, usage, households, hec, flag, unit``."""
         rows, columns = self.usage.shape
         from_codes = pd.Categorical.from_codes
         return pd.DataFrame({
@@ -123,6 +136,7 @@ class Panel:
             "households": self.households.to_numpy().ravel(),
             "hec": self.published_hec.to_numpy().ravel(),
             "flag": from_codes(self.flag_codes.to_numpy().ravel() - 1, FLAGS[1:]),
+            "unit": from_codes(np.zeros(rows * columns, np.int8), [self.unit]),
         })  # fmt: skip
 
     def plot(self) -> Figure:

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ecmicro.findings import MOST_EXAMPLES, Finding, finding_if_any
-from ecmicro.panel.panel import FLAGS, Panel
+from ecmicro.errors import InputError
+from ecmicro.findings import MOST_EXAMPLES, Finding, finding_if_any, severity_of
+from ecmicro.panel.panel import FLAGS, FULL_COVERAGE, Panel
 from ecmicro.panel.robust import MAD_TO_SD, nanmedian
+from ecmicro.privacy import Privacy
 
 # Weather moves a month's use by tens of per cent; billing errors move it by multiples.
 GROSS_RATIO = 2.5
@@ -66,9 +68,26 @@ def with_gross_errors_flagged(panel: Panel) -> Panel:
     return replace(panel, flag_codes=panel.flag_codes.mask(gross, FLAGS.index("gross_error")))
 
 
+def require_usable(panel: Panel, source: str, privacy: Privacy) -> None:
+    """Refuse a panel without a usable cell, and say what most of them lack."""
+    if panel.usable.any(axis=None):
+        return
+    counts = np.bincount(panel.flag_codes.to_numpy().ravel(), minlength=len(FLAGS))
+    counts[FLAGS.index("missing")] = 0
+    if (flag := FLAGS[counts.argmax()]) == "masked":
+        raise InputError(
+            f"{source}: no area has, in any month, {privacy}. Use larger areas, or set the rule "
+            "with --min-accounts and --max-share."
+        )
+    remedy = "Use delivered energy, not use net of exports." if flag == "not_positive" else ""
+    raise InputError(
+        f"{source}: no area has a usable month. {FLAG_MEANINGS.get(flag, '')} {remedy}".strip()
+    )
+
+
 def doubts(panel: Panel) -> list[Finding]:
     """Report the flags, and what is odd but still used."""
-    findings = []
+    findings = _coverage(panel)
     for flag, meaning in FLAG_MEANINGS.items():
         flagged = panel.flag_codes.to_numpy() == FLAGS.index(flag)
         findings += cell_finding(panel, flag, flagged, meaning, "They are flagged and not used.")
@@ -79,19 +98,43 @@ def cell_finding(
     panel: Panel, code: str, marked: np.ndarray, message: str, action: str
 ) -> list[Finding]:
     """Return a finding about the marked cells, with examples from different areas."""
-    rows = np.flatnonzero(marked.any(axis=1))[:MOST_EXAMPLES]
+    if not len(rows := np.flatnonzero(marked.any(axis=1))[:MOST_EXAMPLES]):
+        return []
     examples = tuple(f"{panel.area_ids[r]} in {panel.months[marked[r].argmax()]}" for r in rows)
-    return [Finding(code, int(marked.sum()), message, action, examples)] if examples else []
+    sizes = panel.households.mean(axis=1)
+    # An area that never shows a count is taken to be one that is too small to show.
+    sizes = sizes.fillna(Privacy.min_accounts).to_numpy()
+    share = marked.mean(axis=1) @ sizes / (sizes.sum() or 1)
+    return [Finding(code, int(marked.sum()), message, action, examples, severity_of(share))]
+
+
+def _coverage(panel: Panel) -> list[Finding]:
+    """Report the stretches of months in which the files hold few of their usual customers."""
+    low = np.flatnonzero(panel.coverage < FULL_COVERAGE)
+    runs = np.split(low, np.flatnonzero(np.diff(low) > 1) + 1) if len(low) else []
+    examples = tuple(
+        " to ".join(dict.fromkeys(map(str, panel.months[run[[0, -1]]])))
+        + f", with {panel.coverage.iloc[run].mean():.0%}"
+        for run in sorted(runs, key=len, reverse=True)[:MOST_EXAMPLES]
+    )
+    message = f"In some months the files hold under {FULL_COVERAGE:.0%} of their usual customers."
+    action = "Those counts are no area's or zone's size, but their use per household is used."
+    return [Finding("low_coverage", len(low), message, action, examples, "major")] * bool(runs)
 
 
 def _count_jumps(panel: Panel) -> list[Finding]:
     now = panel.households.where(panel.usable).to_numpy()
     before = np.column_stack([now[:, 0], now[:, :-1]])
     jumped = np.maximum(now, before) > COUNT_JUMP_RATIO * np.minimum(now, before)
+    # A change in the whole file's coverage is a finding of its own.
+    full = (panel.coverage >= FULL_COVERAGE).to_numpy()
     return cell_finding(
         panel,
         "customer_count_jump",
-        jumped & (np.abs(now - before) >= COUNT_JUMP_HOUSEHOLDS),
+        jumped
+        & full
+        & np.append(True, full[:-1])
+        & (np.abs(now - before) >= COUNT_JUMP_HOUSEHOLDS),
         "The customer count changes by over a quarter in one month.",
         "They are still used, since use is per household.",
     )
@@ -116,7 +159,10 @@ def _odd_level(panel: Panel) -> list[Finding]:
     low, high = PLAUSIBLE_HEC[panel.unit]
     return finding_if_any(
         "odd_level",
-        [] if low <= typical <= high else [f"{typical:,.4g} {panel.unit} a month"],
+        []
+        if low <= typical <= high or np.isnan(typical)
+        else [f"{typical:,.4g} {panel.unit} a month"],
         "Typical use per customer is far from a home's. Check the unit and the customer class.",
         "The values are used as they are; zones do not depend on the unit.",
+        "major",
     )

@@ -13,11 +13,11 @@ import pandas as pd
 
 from ecmicro.bills.ledger import Ledger, rules_for
 from ecmicro.bills.reading import read_bills, shelf_bytes
-from ecmicro.bills.records import Shelf, Slot
+from ecmicro.bills.records import Shelf, Slot, whole_bills
 from ecmicro.bills.settling import settle
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
-from ecmicro.io.usage import UsageOptions
+from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.panel.panel import months_between
 from ecmicro.parallel import stream_anywhere
 
@@ -131,8 +131,8 @@ def customers_of_bills(
             ):
                 ledger.add(settled)
                 billed[settled.bills["area"]] = True
-                slots += [shelf.put(settled.bills)] if len(settled.bills) else []
-            findings = [*raw.findings, *findings, *ledger.findings()]
+                slots += [shelf.put(whole_bills(settled.bills))] if len(settled.bills) else []
+            findings = [*raw.findings, *findings, *ledger.audit(raw)]
             about = (
                 raw.area_ids,
                 billed,

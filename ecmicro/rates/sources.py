@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -14,13 +14,13 @@ from ecmicro.io.batches import is_streamed, open_stream
 from ecmicro.io.bill_columns import holds_bills
 from ecmicro.io.files import sources_of
 from ecmicro.io.tables import Table, read_each
-from ecmicro.io.usage import UsageOptions
+from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.limits import MEMORY_GB
 from ecmicro.panel.panel import Panel
-from ecmicro.panel.reading import listed, read_usage
+from ecmicro.panel.reading import read_usage, require_applicable
 from ecmicro.privacy import Privacy
 from ecmicro.rates.customers import Customers, customers_of_bills
-from ecmicro.rates.stand_ins import SPREAD, customers_of_histogram, customers_of_means, is_histogram
+from ecmicro.rates.stand_ins import customers_of_histogram, customers_of_means, is_histogram
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -33,29 +33,26 @@ def open_customers(
     areas: gpd.GeoDataFrame | None = None,
     progress: Callable[[str], None] | None = None,
     *,
-    spread: float = SPREAD,
-    columns: Mapping[str, str] | None = None,
-    customer_class: str | Sequence[str] = (),
-    id_pattern: str | None = None,
-    unit: str | None = None,
-    sheet: str | Sequence[str] = (),
-    decimal: str | None = None,
-    table: str | None = None,
+    spread: float | None = None,
     end_inclusive: bool | None = None,
     memory_gb: float = MEMORY_GB,
     first_month: str | None = None,
     last_month: str | None = None,
+    **reading: Any,
 ) -> Iterator[Customers]:
-    """Open a `Panel`, or anything that `read_usage` reads, or a histogram."""
+    """Open a `Panel`, or anything that `read_usage` reads with these options, or a histogram."""
     if isinstance(source, Panel):
+        if given := [name for name, value in reading.items() if value]:
+            raise InputError(f"A panel is already read, so `{given[0]}` does not apply.")
         yield customers_of_means(source.between(first_month, last_month), spread)
         return
-    sources = sources_of(source)
-    options = UsageOptions(
-        columns or {}, listed(customer_class), id_pattern, unit, listed(sheet), decimal, table
-    )
+    sources, options = sources_of(source), UsageOptions.of(**reading)
+    require_applicable(sources, options)
     first = _first_table(sources[0], options)
-    if holds_bills(first, options.columns):
+    has_bills = holds_bills(first, options.columns)
+    if spread is not None and (has_bills or is_histogram(first)):
+        raise InputError(f"{first.source} shows how use is spread, so --spread does not apply.")
+    if has_bills:
         with customers_of_bills(
             sources, options, areas, end_inclusive, memory_gb, progress
         ) as customers:
@@ -64,7 +61,7 @@ def open_customers(
         tables = [
             each
             for s in sources
-            for each in read_each(s, lambda t: t, sheets=options.sheets, decimal=decimal)
+            for each in read_each(s, lambda t: t, sheets=options.sheet, decimal=options.decimal)
         ]
         tables = [each for each in tables if is_histogram(each)]
         if any(not each.frame.columns.equals(first.frame.columns) for each in tables):
@@ -72,20 +69,16 @@ def open_customers(
         joined = replace(
             tables[0], frame=pd.concat([t.frame for t in tables], ignore_index=len(tables) > 1)
         )
-        yield customers_of_histogram(joined, unit).between(first_month, last_month)
+        yield customers_of_histogram(joined, options.unit).between(first_month, last_month)
     else:
         panel = read_usage(
             source,
             areas=areas,
-            columns=columns,
-            customer_class=customer_class,
-            id_pattern=id_pattern,
-            unit=unit,
-            sheet=sheet,
-            decimal=decimal,
+            end_inclusive=end_inclusive,
             first_month=first_month,
             last_month=last_month,
             min_accounts=privacy.min_accounts,
+            **reading,
         )
         yield customers_of_means(panel, spread)
 
@@ -94,5 +87,5 @@ def _first_table(source: Any, options: UsageOptions) -> Table:
     if is_streamed(source):
         return open_stream(source, options.table).head
     return max(
-        read_each(source, lambda table: table, sheets=options.sheets), key=lambda t: t.frame.size
+        read_each(source, lambda table: table, sheets=options.sheet), key=lambda t: t.frame.size
     )

@@ -32,8 +32,9 @@ COUNT = (r"(number|num|no|n)?(of)?(bills|count|frequency)(count)?", *HOUSEHOLDS)
 OPEN_BIN_MEAN = 1.4
 
 
-def customers_of_means(panel: Panel, spread: float = SPREAD) -> Customers:
+def customers_of_means(panel: Panel, spread: float | None = None) -> Customers:
     """Let each area's homes be log-normal about its mean, and keep their rank in every month."""
+    spread = SPREAD if spread is None else spread
     if not 0 < spread <= 3:
         raise InputError(
             f"The spread within an area is above 0 and at most 3, such as 0.6, not {spread}."

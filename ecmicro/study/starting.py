@@ -2,12 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any, cast
 
 import tomli_w
 
+from ecmicro.bills.reading import tables_of_bills
 from ecmicro.errors import InputError, quote_some
 from ecmicro.io.areas import read_areas
 from ecmicro.io.batches import DATABASE_SUFFIXES
@@ -20,9 +23,11 @@ from ecmicro.io.output import replacing_file
 from ecmicro.io.runs import netcdf_labels, table_labels
 from ecmicro.io.stations import read_station_climate
 from ecmicro.io.tables import NotThisTable, read_each
-from ecmicro.io.usage import CELL, UsageOptions, read_usage_rows
+from ecmicro.io.usage import CELL, read_usage_rows
+from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.io.weather import read_weather
-from ecmicro.study.description import FORMAT
+from ecmicro.panel.totals import combine
+from ecmicro.study.description import FORMAT, validate_study
 
 SHAPEFILE_COMPANIONS = (".shx", ".dbf", ".prj", ".cpg", ".sbn", ".sbx", ".qix", ".xml")
 
@@ -34,17 +39,13 @@ title = "Microclimate zones"
 
 [usage]
 {usage}
-# The roles in `columns` are area_id, month, year, usage, households, hec, class and merged.
-{columns}
-# customer_class = "Residential"
-# unit = "kWh"                  # or MWh or therms, where the header does not say
-# first_month = "2015-01"
-# last_month = "2020-12"
+{reading}
+
+[privacy]
+{privacy}
 
 [areas]
 {areas}
-# columns = {{ area_id = "GEOID" }}
-# crs = "EPSG:3310"             # where the file names none
 
 # Tables of income or other facts, joined to the areas by id.
 {attributes}
@@ -74,37 +75,95 @@ count = 3                       # or "auto"
 {tariff}
 # baseline_share = 0.55
 
-# docs/study-file.md also describes [privacy], [kriging], [forecast], [daily] and [downscaling].
+# docs/study-file.md also describes [kriging], [forecast], [daily] and [downscaling].
 """
 
 
-def init_study(files: PathLike | Iterable[PathLike], out: PathLike = "study.toml") -> Path:
-    """Work out what each file holds, and write a commented study file for them."""
-    out = Path(out)
+# What stands in the file, commented out, for the keys that were not given.
+SUGGESTIONS = {
+    "usage": {
+        "columns": '{ month = "Bill month" }   # docs/data.md and docs/bills.md list the roles',
+        "customer_class": '"Residential"',
+        "fuel": '"electricity"',
+        "unit": '"kWh"                  # where the files do not say',
+        "first_month": '"2015-01"',
+        "last_month": '"2020-12"',
+    },
+    "privacy": {"min_accounts": "15", "max_share": "0.15"},
+    "areas": {
+        "file": '"areas.gpkg"           # needed: polygons, or a table with lon and lat',
+        "columns": '{ area_id = "GEOID" }',
+        "crs": '"EPSG:3310"             # where the file names none',
+    },
+}
+
+
+def init_study(
+    files: PathLike | Iterable[PathLike],
+    out: PathLike = "study.toml",
+    *,
+    usage: Mapping[str, Any] | None = None,
+    privacy: Mapping[str, Any] | None = None,
+    areas: Mapping[str, Any] | None = None,
+) -> Path:
+    """Work out what each file holds, and write a commented study file for them.
+
+    Parameters
+    ----------
+    files
+        Usage files, the areas, and any tables of income or weather, scenarios or tariff.
+    out
+        The study file, which must not exist.
+    usage, privacy, areas
+        Keys for these tables of the study file, such as ``{"customer_class": "R"}``. The files are
+        read with them.
+
+    Returns
+    -------
+    pathlib.Path
+        The study file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     use = Path(folder, "use.csv")
+    ...     _ = use.write_text("zip,month,customers,use\\n90001,2024-01,100,4000\\n")
+    ...     study = init_study(use, Path(folder, "study.toml"), usage={"unit": "therms"})
+    ...     'unit = "therms"' in study.read_text()
+    True
+    """
+    out, usage, areas = Path(out), dict(usage or {}), dict(areas or {})
     if out.exists():
         raise InputError(f"{out} already exists. Move it, or name another file with --out.")
+    tables = {"usage": {"files": [], **usage}, "areas": {"file": "", **areas}}
+    validate_study(tables | {"privacy": dict(privacy or {})}, "The options")
+    usage["columns"] = dict(usage.get("columns", {}))
+    options = UsageOptions.of(**{f.name: usage.get(f.name) for f in fields(UsageOptions)})
     found: dict[str, list[str]] = defaultdict(list)
-    columns: dict[str, str] = {}
     notes: list[str] = []
+    doubts: list[str] = []
     for path in expand_paths(files):
         if path.suffix.lower() not in SHAPEFILE_COMPANIONS:
-            found[_kind(path, columns, notes)].append(_relative(path, out.parent))
+            found[_kind(path, options, areas, notes, doubts)].append(_relative(path, out.parent))
     if not found["usage"]:
-        raise InputError("None of the files has use by area and month. Include the usage file.")
+        raise InputError(" ".join(["None of the files has use by area and month.", *doubts[:1]]))
     if len(found["areas"]) > 1:
         raise InputError(f"{quote_some(found['areas'])} each hold areas. Name only one of them.")
+    with suppress(HoldsBills):
+        # Classes, fuels and units are settled over all files, and the options for that are here.
+        paths = [out.parent / name for name in found["usage"]]
+        combine([rows for path in paths for rows in read_usage_rows(path, options)], options)
+    if usage.get("degree_days"):
+        usage["degree_days"] = _relative(Path(usage["degree_days"]), out.parent)
     tables_of_weather = [name for name in found["weather"] if _has_stations(out.parent / name)]
-    choices = ", ".join(_line(role, column) for role, column in columns.items())
     text = TEMPLATE.format(
         name=out.name,
         format=FORMAT,
         usage=_line("files", found["usage"]),
-        columns="\n".join([*notes, f"columns = {{ {choices} }}"])
-        if columns
-        else '# columns = { month = "Bill month" }',
-        areas=_line("file", found["areas"][0])
-        if found["areas"]
-        else '# file = "areas.gpkg"           # needed: polygons, or a table with lon and lat',
+        reading="\n".join([*notes, _keys("usage", usage)]),
+        privacy=_keys("privacy", privacy or {}),
+        areas=_keys("areas", {"file": next(iter(found["areas"]), None), **areas}),
         attributes="".join(
             f"[[attributes]]\n{_line('file', name)}\n\n" for name in found["attributes"]
         )[:-1]
@@ -119,15 +178,20 @@ def init_study(files: PathLike | Iterable[PathLike], out: PathLike = "study.toml
     return out
 
 
-def _kind(path: Path, columns: dict[str, str], notes: list[str]) -> str:
+def _kind(
+    path: Path, options: UsageOptions, areas: Mapping[str, Any], notes: list[str], doubts: list[str]
+) -> str:
+    """Say what a file holds. ``doubts`` gains the reason why a table holds no usage."""
     if (suffix := path.suffix.lower()) == ".toml":
         return "tariff"
     if suffix in NETCDF_SUFFIXES:
         return "scenarios" if netcdf_labels(path)["scenario"] else "weather"
     if suffix in (*TABLE_SUFFIXES, *DATABASE_SUFFIXES, ".zip"):
-        with suppress(NotThisTable):
-            _read_choosing(path, columns, notes)
+        try:
+            _read_choosing(path, options, notes)
             return "usage"
+        except NotThisTable as doubt:
+            doubts.append(str(doubt))
         with suppress(InputError):
             if any(read_each(path, lambda table: table_labels(table, {})[0].scenario.ne("").any())):
                 return "scenarios"
@@ -137,7 +201,7 @@ def _kind(path: Path, columns: dict[str, str], notes: list[str]) -> str:
         if _has_stations(path):
             return "stations"
     with suppress(NotThisTable):
-        read_areas(path)
+        read_areas(path, **areas)
         return "areas"
     read_each(path, id_column)
     return "attributes"
@@ -149,21 +213,22 @@ def _has_stations(path: Path) -> bool:
     return False
 
 
-def _read_choosing(path: Path, columns: dict[str, str], notes: list[str]) -> None:
+def _read_choosing(path: Path, options: UsageOptions, notes: list[str]) -> None:
     """Read a usage file. Of rival columns, choose the one whose rows repeat and skip least."""
+    columns = cast(dict[str, str], options.columns)
 
     def merit(trial: dict[str, str]) -> tuple[int, int]:
         try:
-            parts = read_usage_rows(path, UsageOptions(trial))
+            parts = read_usage_rows(path, replace(options, columns=trial))
         except InputError:
             return 0, 0
         cells = sum(len(part.rows.drop_duplicates(CELL)) for part in parts)
         return cells, -sum(part.rows.month.max() - part.rows.month.min() for part in parts)
 
     try:
-        read_usage_rows(path, UsageOptions(columns))
+        read_usage_rows(path, options)
     except HoldsBills:
-        return
+        tables_of_bills(path, options)
     except AmbiguousColumn as rivals:
         merits = {name: merit(columns | {rivals.role: name}) for name in rivals.candidates}
         best, second = sorted(merits, key=merits.__getitem__, reverse=True)[:2]
@@ -186,6 +251,17 @@ def _relative(path: Path, folder: Path) -> str:
 
 def _line(key: str, value: object) -> str:
     return tomli_w.dumps({key: value}).strip()
+
+
+def _keys(table: str, given: Mapping[str, Any]) -> str:
+    """Return a line for each key that is given, and a comment for other usual ones."""
+    lines = {key: f"# {key} = {example}" for key, example in SUGGESTIONS[table].items()}
+    for key, value in given.items():
+        if isinstance(value, Mapping) and value:
+            lines[key] = f"{key} = {{ {', '.join(_line(*pair) for pair in value.items())} }}"
+        elif value is not None and not isinstance(value, Mapping):
+            lines[key] = _line(key, value)
+    return "\n".join(lines.values())
 
 
 def _first(key: str, names: list[str], example: str) -> str:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import ecmicro as ec
 from ecmicro.bills import reading
 from ecmicro.bills.records import hashes
-from ecmicro.io import batches
+from ecmicro.io import batches, delimited
 
 OPEN = {"min_accounts": 1, "max_share": 1}
 COLUMNS = ["account_id", "area_id", "start", "end", "kwh"]
@@ -174,7 +174,7 @@ def test_every_format_gives_the_same_panel_whole_or_in_batches(
 ):
     if streamed:
         monkeypatch.setattr(batches, "STREAMED_FROM_BYTES", 0)
-        monkeypatch.setattr(batches, "BATCH_BYTES", 150_000)
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 40_000)
         monkeypatch.setattr(batches, "BATCH_ROWS", 3_000)
         monkeypatch.setattr(reading, "PART_ROWS", 2_000)
         monkeypatch.setattr(reading, "WORKING_GB", 1.9999)
@@ -265,7 +265,7 @@ def test_splitting_a_bill_and_reordering_rows_change_nothing(cut, random):
 @pytest.mark.parametrize("streamed", [False, True])
 def test_bad_rows_are_counted_and_located_without_being_quoted(streamed, bills, write, monkeypatch):
     monkeypatch.setattr(batches, "STREAMED_FROM_BYTES", 0 if streamed else 10**9)
-    monkeypatch.setattr(batches, "BATCH_BYTES", 100_000)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 25_000)
     lines = bills[COLUMNS].to_csv(index=False).splitlines()
     lines[99] = "secret,09900001,2020-01-01,soon,5"
     lines[4999] = "secret,09900001,2020-01-01,2020-02-01,lots"

@@ -69,13 +69,6 @@ def test_counts_can_come_from_the_areas():
     np.testing.assert_allclose(ec.read_usage(totals, areas=areas).hec, HEC)
 
 
-def test_gas_is_kept_apart_from_electricity(write):
-    gas = write("gas.csv", LONG.rename(columns={"kwh": "therms"}).to_csv(index=False))
-    assert ec.read_usage(gas).unit == "therms"
-    with pytest.raises(ec.InputError, match="one fuel"):
-        ec.read_usage([gas, write("power.csv", LONG.to_csv(index=False))])
-
-
 def test_the_later_file_wins_a_conflict(tmp_path, write):
     write("part_9.csv", LONG.to_csv(index=False))
     write("part_10.csv", LONG.tail(1).assign(kwh=120_000).to_csv(index=False))
@@ -98,8 +91,8 @@ def test_rival_columns_are_both_named_and_can_be_chosen():
         (LONG.drop(columns="month"), "the month"),
         (LONG.drop(columns="zip"), "the area"),
         (LONG.replace("2020-02", "2020-14"), "row 2.*2020-14"),
-        (LONG.replace("2020-02", "1820-02"), "over the limit"),
-        (pd.concat([LONG.assign(tier=1), LONG.assign(tier=2, kwh=5)]), "differ in 'tier'"),
+        (LONG.replace("2020-02", "1820-02"), "over the limit.*1820-02 in the table, row 2"),
+        (pd.concat([LONG.assign(lot=1), LONG.assign(lot=2, kwh=5)]), "differ in 'lot'"),
     ],
 )
 def test_a_table_that_cannot_be_read_says_why(table, cause):

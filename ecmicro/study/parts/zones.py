@@ -12,7 +12,9 @@ class Usage(Part):
     columns: dict[str, str] = {}
     customer_class: Names = []
     id_pattern: str | None = None
+    fuel: str | None = None
     unit: str | None = None
+    heat_content: float | None = None
     sheet: Names = []
     decimal: str | None = None
     first_month: Text = None
