@@ -21,7 +21,7 @@ from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.netcdf import write_station_series
-from ecmicro.io.output import write_csv
+from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.runs import Run
 from ecmicro.learn.scores import r2
 from ecmicro.learn.splitters import year_folds
@@ -88,8 +88,9 @@ class Downscaling:
         """Whether `simulations` can drive a projection of demand."""
         return bool(self.runs) and self.stations.variable == "tas" and not self.changes.empty
 
+    @writes_safely
     def write(self, folder: Path, prefix: str = "") -> None:
-        """Write the tables, the runs as CF NetCDF, and the model into a folder that exists."""
+        """Write the tables, the runs as CF NetCDF, and the model into a folder."""
         paths = {name: Path(folder, prefix + name) for name in FILES}
         tables = {
             "predictions.csv": self.predictions,

@@ -16,7 +16,7 @@ from ecmicro.downscaling.fields import Fields
 from ecmicro.downscaling.model import DownscalingModel, Method
 from ecmicro.downscaling.stations import Stations
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.output import write_csv
+from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.learn.fitting import run_fits
 from ecmicro.learn.regressors import Model, labelled, make_regressor
 from ecmicro.learn.scores import r2, rmse
@@ -49,8 +49,9 @@ class Contest:
             parts[level] = means.loc[means.rmse.groupby("name").idxmin()]
         return pd.concat(parts, names=["level"]).reset_index()
 
+    @writes_safely
     def write(self, folder: Path, prefix: str = "") -> None:
-        """Write both tables into a folder that exists."""
+        """Write both tables into a folder."""
         for name, table in zip(CONTEST_FILES, (self.table, self.winners), strict=True):
             write_csv(table, Path(folder, prefix + name))
 

@@ -46,6 +46,13 @@ def format_of(path: Path, allowed: Sequence[str]) -> str:
     return extension
 
 
+def refuse_other_formats(path: Path, own: str) -> None:
+    """Refuse an extension that promises another format than a file's own. Others name none."""
+    others = {*TABLE_FORMATS, *SHAPE_FORMATS, *GEOTIFF_FORMATS, ".gz", ".json", ".nc", ".pkl"}
+    if path.suffix.lower() in others - {""}:
+        format_of(path, [own])
+
+
 def write_table(frame: pd.DataFrame, path: Path, shapes: gpd.GeoSeries | None = None) -> None:
     """Write the columns of a table, without its index. ``shapes`` place its rows on a map."""
     extension = format_of(path, TABLE_FORMATS + (() if shapes is None else SHAPE_FORMATS))

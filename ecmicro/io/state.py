@@ -23,6 +23,7 @@ import pandas as pd
 from ecmicro import __version__
 from ecmicro.errors import InputError, count_of
 from ecmicro.io.files import PathLike, require_modest_if_zip
+from ecmicro.io.formats import refuse_other_formats
 from ecmicro.io.output import replacing_file
 from ecmicro.io.state_format_1 import to_format_2
 from ecmicro.io.stored_classes import CACHED, MIGRATIONS, MODELS
@@ -62,6 +63,7 @@ def save_state(model: object, path: PathLike) -> None:
     for number, array in enumerate(arrays):
         np.save(data := io.BytesIO(), array, allow_pickle=False)
         members[f"arrays/{number}.npy"] = data.getvalue()
+    refuse_other_formats(Path(path), ".zip")
     with replacing_file(path) as fresh, zipfile.ZipFile(fresh, "w") as archive:
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)

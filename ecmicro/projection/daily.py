@@ -24,7 +24,7 @@ from ecmicro.demand.daily.model import DailyModel
 from ecmicro.downscaling.bias import delta_change, fit_adjustment
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
-from ecmicro.io.output import write_csv
+from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.runs import Run
 from ecmicro.io.weather import Weather
 from ecmicro.projection import DAILY_FILES
@@ -78,8 +78,9 @@ class DailyProjection:
         """`table` averaged over the climate models, with their spread."""
         return across_models(self.table)
 
+    @writes_safely
     def write(self, folder: Path) -> None:
-        """Write the tables and a CF NetCDF file into a folder that exists."""
+        """Write the tables and a CF NetCDF file into a folder."""
         table, netcdf, days = (Path(folder, name) for name in DAILY_FILES)
         write_csv(self.table, table)
         write_csv(self.days, days)

@@ -15,7 +15,7 @@ from ecmicro.demand.model import fit_demand
 from ecmicro.demand.response import WeatherResponse
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.output import write_csv
+from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.runs import Run
 from ecmicro.io.weather import Weather
 from ecmicro.projection import FILES
@@ -88,8 +88,9 @@ class Projection:
         """`years` averaged over the climate models, with their spread."""
         return across_models(self.years)
 
+    @writes_safely
     def write(self, folder: Path) -> None:
-        """Write the tables, a CF NetCDF file and the fitted response into a folder that exists."""
+        """Write the tables, a CF NetCDF file and the fitted response into a folder."""
         monthly, netcdf, years, ensemble, bias, response = (Path(folder, name) for name in FILES)
         tables = {monthly: self.table, years: self.years, ensemble: self.ensemble, bias: self.bias}
         for path, table in tables.items():

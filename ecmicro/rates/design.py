@@ -14,7 +14,7 @@ from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_ids
-from ecmicro.io.output import write_csv
+from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.privacy import Privacy
 from ecmicro.rates.allowances import measure_use, set_allowances, shares_of
 from ecmicro.rates.billing import Schedule, Setting, Zones
@@ -85,8 +85,9 @@ class RateDesign:
         tables |= {"zone_lookup.csv": self.lookup, "rates_ledger.csv": self.ledger}
         return {name: table for name, table in tables.items() if len(table)}
 
+    @writes_safely
     def write(self, folder: PathLike) -> None:
-        """Write the tables, the proposed tariff and the workbook into a folder that exists."""
+        """Write the tables, the proposed tariff and the workbook into a folder."""
         from ecmicro.rates.workbook import write_workbook
 
         for name, table in self.tables().items():

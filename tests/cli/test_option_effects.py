@@ -541,3 +541,13 @@ def test_a_sample_takes_its_size_and_seed_and_a_study_reuses_only_if_asked(tmp_p
     )
     reused = [ec.run_study(study, tmp_path / "out", reuse=r).reused for r in (True, True, False)]
     assert ["zones" in each for each in reused] == [False, True, False]
+
+
+def test_python_keeps_an_edited_result_and_saves_a_model_only_as_what_it_is(past, tmp_path):
+    projection = ec.project_demand(past, ec.read_scenarios(run_of()), "2051-2060")
+    projection.write(tmp_path)
+    (tmp_path / "projections.csv").write_text("mine")
+    projection.write(tmp_path)
+    assert [path.read_text() for path in tmp_path.glob("*.edited.*")] == ["mine"]
+    with pytest.raises(ec.InputError, match=r"cannot be written as \.csv"):
+        projection.response.save(tmp_path / "response.csv")
