@@ -7,10 +7,12 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from ecmicro import __version__
 from ecmicro.errors import InputError
@@ -89,6 +91,22 @@ def replacing_files(
             else stack.enter_context(_adding_files(path.parent, option)) / path.name
             for option, path in paths.items()
         }
+
+
+def write_result(
+    folder: Path,
+    writer: str,
+    tables: Mapping[str, pd.DataFrame],
+    files: Mapping[str, Callable[[Path], object]],
+    prefix: str = "",
+) -> None:
+    """Write a result's tables and other files, all or none, and keep any file in their way."""
+    # A run's own temporary folder is already moved into place as a whole.
+    with nullcontext(folder) if is_staging(folder.parent) else _adding_files(folder, writer) as to:
+        for name, table in tables.items():
+            write_csv(table, to / f"{prefix}{name}")
+        for name, write in files.items():
+            write(to / f"{prefix}{name}")
 
 
 def writes_safely(write: Callable[..., None]) -> Callable[..., None]:

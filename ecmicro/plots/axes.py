@@ -1,27 +1,44 @@
 """Drawing on the caller's axes, or else on a new figure."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase, SubFigure
 
 from ecmicro.errors import InputError, count_of
 from ecmicro.plots.style import new_figure
 
+Target = Axes | Sequence[Axes] | SubFigure | None
+"""What ``ax=`` takes: an axes for each panel, or a (sub)figure to lay the panels out in."""
+
 
 def panels(
-    ax: Axes | Sequence[Axes] | None, count: int = 1, *, columns: int = 1, height: float = 4.0
+    ax: Target,
+    count: int = 1,
+    *,
+    columns: int = 1,
+    height: float = 4.0,
+    width: float = 7.5,
+    **grid: Any,
 ) -> tuple[Figure, list[Axes]]:
-    """Return a figure and ``count`` axes: those given, or a new grid ``height`` inches high."""
-    if ax is None:
-        figure, rows = new_figure(height=height), -(-count // columns)
-        return figure, [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
-    given = np.ravel(np.array(ax, object)).tolist()
-    if len(given) != count:
+    """Return a figure and ``count`` axes: those given, or a new grid.
+
+    ``height`` and ``width`` are a new figure's, in inches. ``grid`` goes to Matplotlib's
+    ``subplots``, as ``sharey`` or ``width_ratios`` does, and leaves given axes as they are.
+    """
+    if ax is None or isinstance(ax, FigureBase):
+        canvas = new_figure(width, height) if ax is None else ax
+        axes = list(canvas.subplots(-(-count // columns), columns, squeeze=False, **grid).flat)
+        for spare in axes[count:]:
+            spare.remove()
+        del axes[count:]
+    else:
+        axes = np.ravel(np.array(ax, object)).tolist()
+    if len(axes) != count:
         raise InputError(
             f"This figure has {count_of(count, 'panel')}, so ax needs that many axes, not "
-            f"{len(given)}."
+            f"{len(axes)}. A subfigure also serves."
         )
-    return cast(Figure, given[0].get_figure(root=True)), given
+    return cast(Figure, axes[0].get_figure(root=True)), axes

@@ -6,18 +6,18 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from ecmicro.plots.axes import Target, panels
 from ecmicro.plots.layers import zone_name
-from ecmicro.plots.style import INK, new_figure, styled, zone_colours
+from ecmicro.plots.style import INK, styled, zone_colours
 from ecmicro.zonal.regression import ALL, Regression
 
 MOST_POINTS = 8_000
 
 
 @styled
-def plot_regression(regression: Regression) -> Figure:
+def plot_regression(regression: Regression, ax: Target = None) -> Figure:
     """Draw the areas and each fitted line, with further covariates at their mean."""
-    figure = new_figure(7.5, 4.2)
-    axes = figure.subplots()
+    figure, (axes,) = panels(ax, height=4.2)
     name, data = regression.covariates[0], regression.data
     colours = zone_colours(regression.zoning.labels)
     shown = data.iloc[:: len(data) // MOST_POINTS + 1]

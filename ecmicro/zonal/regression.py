@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.zonal.conley import fit_conley, p_equal
 from ecmicro.zonal.design import area_table
 from ecmicro.zones.zoning import Zoning
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 ALL = "all"
 FEWEST_SPARE_AREAS = 3
@@ -24,7 +21,7 @@ COLUMNS = ["zone", "term", "estimate", "lower", "upper", "r2", "n", "se", "df"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Regression:
+class Regression(Result):
     """Mean log10 use per household on covariates.
 
     Attributes
@@ -47,14 +44,12 @@ class Regression:
         """Return the rows of one term, indexed by zone."""
         return self.table[self.table.term == name].set_index("zone").drop(columns="term")
 
-    def plot(self) -> Figure:
-        """Draw use against the first covariate, with a line for each zone and one for all."""
-        from ecmicro.plots.regression import plot_regression
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``regression.csv``, or ``regression_weighted.csv``."""
+        return {f"regression{'_weighted' * self.weighted}.csv": self.table}
 
-        return plot_regression(self)
-
-    def __repr__(self) -> str:
-        return self.table.drop(columns=["se", "df"]).round(3).to_string(index=False, na_rep="")
+    def _summary(self) -> Summary:
+        return [self.table.drop(columns=["se", "df"]).round(3)]
 
 
 def regress(

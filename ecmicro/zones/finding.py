@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -121,10 +122,14 @@ def zoning_of(territory: Territory, drawing: Drawing) -> Zoning:
         pd.Series(drawing.zones, territory.areas.index, name="zone"),
         pd.Series(drawing.confidence, territory.areas.index, name="confidence"),
         settings,
-        lambda other: draw(Problem(other, settings, quick=settings.method != "spatial"))[0],
+        partial(_redraw, settings),
         drawing.curve,
         _cautions(territory),
     )
+
+
+def _redraw(settings: Settings, territory: Territory) -> np.ndarray:
+    return draw(Problem(territory, settings, quick=settings.method != "spatial"))[0]
 
 
 def _cautions(territory: Territory) -> list[Finding]:

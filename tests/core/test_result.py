@@ -1,0 +1,110 @@
+"""The contract of `Result`. To cover another result, add a line to RESULTS."""
+
+import pickle
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import ecmicro as ec
+from ecmicro.core.result import Result
+
+# Each takes pytest's getfixturevalue, to reach the fixtures of tests/conftest.py.
+RESULTS = {
+    "regression": lambda get: ec.regress(get("small_zoning")),
+}
+MANUAL = (Path(__file__).parents[2] / "docs" / "outputs.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture(scope="module", params=RESULTS)
+def result(request):
+    return RESULTS[request.param](request.getfixturevalue)
+
+
+def test_a_result_writes_its_tables_under_the_names_in_the_manual(result, tmp_path):
+    result.write(tmp_path / "new")
+    documented = re.findall(r"`([\w*]+\.\w+)`", MANUAL)
+    for path in (tmp_path / "new").glob("[!.]*"):
+        assert any(fnmatch(path.name, name) for name in documented), path.name
+    assert result.tables()
+    for name, table in result.tables().items():
+        written = pd.read_csv(tmp_path / "new" / name)
+        assert list(written) == [str(column) for column in table] and len(written) == len(table)
+        assert not any(table.index.names), f"{name} would lose its index"
+
+
+def test_a_result_is_the_same_after_pickling(result):
+    copy = pickle.loads(pickle.dumps(result))
+    assert repr(copy) == repr(result) and list(copy.findings) == list(result.findings)
+    for name, table in result.tables().items():
+        pd.testing.assert_frame_equal(copy.tables()[name], table)
+
+
+def test_a_result_has_short_text_and_notebook_views(result):
+    assert type(result).__repr__ is Result.__repr__
+    assert 0 < len(repr(result).splitlines()) < 100
+    assert re.search("<table|<p>", result._repr_html_())
+
+
+def test_a_result_draws_where_it_is_told(result):
+    figure = Figure()
+    left, right = figure.subfigures(1, 2)
+    assert result.plot(ax=right) is figure
+    assert any(axes.has_data() for axes in right.axes) and not left.axes
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Note(Result):
+    findings: tuple
+    text: str
+
+    def tables(self):
+        return {"note.csv": pd.DataFrame({"text": [self.text]})}
+
+    def _files(self):
+        return {"note.txt": lambda path: path.write_text(self.text, encoding="ascii")}
+
+    def _summary(self):
+        return [self.text, pd.DataFrame({self.text: [self.text]}, [f"row {self.text}"])]
+
+
+def test_the_notebook_view_keeps_text_as_text():
+    markup = "<b>A & B</b>"
+    page = Note((ec.Finding("x", 1, "Seen.", "Kept.", (markup,)),), markup)._repr_html_()
+    assert "<b>" not in page and page.count("&lt;b&gt;A &amp; B") == 5
+
+
+def test_major_findings_come_first_and_are_printed():
+    findings = ec.Finding("a", 1, "Slight.", "-"), ec.Finding("b", 1, "Grave.", "-", (), "major")
+    note = Note(findings, "Conclusion")
+    page = note._repr_html_()
+    assert page.index("Grave") < page.index("Conclusion") < page.index("Slight")
+    assert page.count("Grave") == 1
+    assert "Grave" in repr(note) and "Slight" not in repr(note)
+
+
+def test_writing_again_replaces_its_own_files_and_keeps_an_edited_one(tmp_path):
+    Note((), "first").write(tmp_path, prefix="my_")
+    (tmp_path / "my_note.csv").write_text("edited")
+    Note((), "second").write(str(tmp_path), prefix="my_")
+    assert {path.name: path.read_text() for path in tmp_path.glob("[!.]*")} == {
+        "my_note.csv": "text\nsecond\n",
+        "my_note.edited.csv": "edited",
+        "my_note.txt": "second",
+    }
+
+
+def test_a_failed_write_changes_nothing(tmp_path):
+    Note((), "first").write(tmp_path)
+    with pytest.raises(UnicodeError):
+        Note((), "zweite Änderung").write(tmp_path)
+    assert (tmp_path / "note.csv").read_text() == "text\nfirst\n"
+
+
+def test_a_result_without_a_figure_says_so():
+    with pytest.raises(NotImplementedError, match="Note has no figure"):
+        Note((), "").plot()
