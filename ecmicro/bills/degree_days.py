@@ -13,8 +13,8 @@ from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.geometry.projection import centres_lonlat
 from ecmicro.io.ids import match_ids
-from ecmicro.io.netcdf import nearest_places
-from ecmicro.io.weather import Weather
+from ecmicro.weather.aggregation import nearest_places
+from ecmicro.weather.model import Weather
 
 if TYPE_CHECKING:
     import geopandas as gpd

@@ -144,11 +144,12 @@ def daily(
                 from ecmicro.projection.daily import project_daily
                 from ecmicro.projection.paths import read_paths
                 from ecmicro.report.sections.projection import daily_projection_section
+                from ecmicro.weather.scenarios import read_scenarios
 
                 step("Projecting")
                 future = project_daily(
                     result.models,
-                    history.scenarios(
+                    read_scenarios(
                         scenarios, by=by, decimal=decimal, temperature_unit=temperature_unit
                     ),
                     periods or (),

@@ -83,12 +83,12 @@ def forecast(
     """
     with common.progress("Reading the files") as step, ExitStack() as stack:
         from ecmicro.demand.forecast import forecast_demand
-        from ecmicro.demand.weather_history import zone_history
+        from ecmicro.demand.history import zone_history
         from ecmicro.io.files import expand_paths
         from ecmicro.io.formats import PAGE_FORMATS, TABLE_FORMATS
         from ecmicro.io.output import Output, replacing_files
         from ecmicro.io.pairs import read_zone_table
-        from ecmicro.io.weather import read_weather
+        from ecmicro.weather.reading import read_weather
 
         usage_paths, weather_paths = expand_paths(files), expand_paths(weather)
         scenario_paths = expand_paths(scenario) if scenario else []
@@ -140,7 +140,7 @@ def _write(result: Forecast, findings: list[Finding], paths: dict[str, Path]) ->
         write_table(tables[name](), paths[name])
     if "--report" not in paths:
         return []
-    from ecmicro.demand.fittable import TooShort
+    from ecmicro.demand.history import TooShort
     from ecmicro.report.page import write_report
     from ecmicro.report.sections.data import data_section
     from ecmicro.report.sections.forecast import forecast_sections
@@ -149,6 +149,7 @@ def _write(result: Forecast, findings: list[Finding], paths: dict[str, Path]) ->
     with suppress(TooShort):
         backtest = result.backtest()
     sections = forecast_sections(result, backtest)
+    assert result.history.panel is not None
     data = data_section(result.history.panel, findings)
     write_report(paths["--report"], "Demand forecast", repr(result), [*sections, data])
     return [sentence for section in sections for sentence in section.conclusions]

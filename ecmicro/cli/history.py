@@ -1,17 +1,11 @@
 """Options of the commands that read use with its weather."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ecmicro.cli.common import option
-from ecmicro.errors import InputError
-
-if TYPE_CHECKING:
-    from ecmicro.projection.scenarios import Scenarios
 
 By = Annotated[str | None, option("--by", "COL", "The column that tells regions apart.")]
 Covariates = Annotated[
@@ -56,22 +50,3 @@ Paths = Annotated[
 MonthlyFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="Monthly use with temperature and precipitation.")
 ]
-
-
-def scenarios(files: list[str], **options: Any) -> Scenarios:
-    """Read runs, with a unit stated for the history only if they name none of their own.
-
-    A stated unit overrules a heading, so the history's °F would misread a run in ``tmean_c``.
-    """
-    from ecmicro.projection.scenarios import read_scenarios
-
-    names = ("temperature_unit", "precipitation_unit")
-    stated = {name: unit for name in names if (unit := options.pop(name, None))}
-    while True:
-        try:
-            return read_scenarios(files, **options)
-        except InputError as error:
-            wanted = [name for name in stated if name in str(error)]
-            if not wanted:
-                raise
-            options[wanted[0]] = stated.pop(wanted[0])

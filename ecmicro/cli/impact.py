@@ -44,7 +44,7 @@ def impact(
       ecmicro impact states.csv --target kwh --by state --out impact
     """
     with common.progress("Reading the history") as step:
-        from ecmicro.demand.climate_history import read_history
+        from ecmicro.demand.history_tables import read_history
         from ecmicro.demand.impact import FILES
         from ecmicro.demand.impact.estimating import climate_impact
         from ecmicro.io.output import replacing_results
@@ -79,5 +79,5 @@ def impact(
             result = climate_impact(past, seed=seed, progress=step, **method)
             step("Writing the report")
             sections = [impact_section(result)]
-            results.write_results(fresh, result.tables(), sections, repr(past), past.findings)
-    results.show_results(out, sections, past.findings)
+            results.write_results(fresh, result.tables(), sections, repr(past), result.findings)
+    results.show_results(out, sections, result.findings)

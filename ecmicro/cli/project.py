@@ -50,7 +50,7 @@ def project(
           --scenarios runs.csv --period 2036-2045 --out future
     """
     with common.progress("Reading the history") as step:
-        from ecmicro.demand.climate_history import read_history
+        from ecmicro.demand.history_tables import read_history
         from ecmicro.demand.response import WeatherResponse
         from ecmicro.io.files import expand_paths
         from ecmicro.io.output import replacing_results
@@ -59,6 +59,7 @@ def project(
         from ecmicro.projection.paths import read_paths
         from ecmicro.projection.periods import parse_periods
         from ecmicro.report.sections.projection import projection_section
+        from ecmicro.weather.scenarios import read_scenarios
 
         shared: dict[str, Any] = {
             "by": by,
@@ -87,7 +88,7 @@ def project(
             step("Reading the scenarios")
             result = project_demand(
                 past,
-                history.scenarios(scenarios, **shared),
+                read_scenarios(scenarios, **shared),
                 paths=read_paths(paths, by=by, decimal=decimal) if paths else None,
                 response=WeatherResponse.load(response) if response else None,
                 seed=seed,

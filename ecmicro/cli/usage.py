@@ -97,7 +97,7 @@ class Reading:
 
         options = self.of_usage
         if weather := options.pop("degree_days", None):
-            from ecmicro.io.weather import read_weather
+            from ecmicro.weather.reading import read_weather
 
             options["weather"] = read_weather(weather, areas=areas)
         return read_usage(files, areas=areas, progress=progress, **options, **self.of_privacy)

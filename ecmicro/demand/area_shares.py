@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ecmicro.demand.response import calendar_means
-from ecmicro.demand.weather_history import ZoneHistory, area_weights
+from ecmicro.demand.history import History, area_weights
+from ecmicro.errors import InputError
+from ecmicro.weather.calendar import monthly_climatology
 
 # An area that has not reported for this long has been merged or closed.
 RECENT_MONTHS = 12
@@ -15,8 +16,11 @@ HALF_LIFE = 3
 SEASON_PRIOR, VARIANCE_PRIOR = 0.3, 0.5
 
 
-def recent_households(history: ZoneHistory) -> pd.Series:
+def recent_households(history: History) -> pd.Series:
     """Return each area's latest usual count, leaving out areas that no longer report."""
+    if history.panel is None:
+        counts = history.weights.where(history.use.notna())
+        return counts.iloc[:, -RECENT_MONTHS:].median(axis=1).fillna(counts.mean(axis=1))
     counts = area_weights(history.panel).where(history.panel.usable).iloc[:, -RECENT_MONTHS:]
     # A zone that has fallen silent altogether keeps the areas that it had.
     silent = ~counts.notna().any(axis=1).groupby(history.zones).transform("any")
@@ -24,12 +28,14 @@ def recent_households(history: ZoneHistory) -> pd.Series:
     return counts.median(axis=1).fillna(usual).dropna()
 
 
-def area_forecasts(history: ZoneHistory, by_zone: pd.DataFrame) -> pd.DataFrame:
+def area_forecasts(history: History, by_zone: pd.DataFrame) -> pd.DataFrame:
     """Return ``area_id, zone, month, hec, lower, upper, households`` for each area.
 
     An area keeps its recent ratio to its zone, and its own season about that. The ratios are then
     scaled so that the areas' use adds up to the zone's.
     """
+    if history.panel is None:
+        raise InputError("Forecasts by area need a history from zone_history, which has the areas.")
     households = recent_households(history)
     zones = history.zones[households.index]
     past = history.months[-12 * YEARS_USED :]
@@ -59,7 +65,11 @@ def _level_and_season(ratios: np.ndarray, calendar: np.ndarray) -> tuple[np.ndar
     annual = pd.DataFrame(ratios.T).rolling(12, center=True, min_periods=6).mean().to_numpy().T
     about_level = ratios - annual
     years = np.isfinite(about_level) @ (calendar[:, None] == np.arange(12)).astype(float)
-    season = np.nan_to_num(calendar_means(about_level, calendar)) * years / (years + SEASON_PRIOR)
+    season = (
+        np.nan_to_num(monthly_climatology(about_level, calendar + 1))
+        * years
+        / (years + SEASON_PRIOR)
+    )
     weights = np.isfinite(ratios) * 0.5 ** (np.arange(len(calendar))[::-1] / HALF_LIFE)
     level = np.nansum(weights * (ratios - season[:, calendar]), axis=1)
     return level / weights.sum(axis=1).clip(1e-12), season

@@ -10,12 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from ecmicro.demand import normals
-from ecmicro.demand.fittable import FEWEST_MONTHS, FEWEST_ZONE_MONTHS, TooShort
-from ecmicro.demand.model import DemandModel, fit_demand, zone_rows
-from ecmicro.demand.weather import weighted_mean
+from ecmicro.demand.fittable import FEWEST_MONTHS, FEWEST_ZONE_MONTHS
+from ecmicro.demand.history import TooShort
+from ecmicro.demand.model import DemandModel, fit_demand
 from ecmicro.errors import count_of
-from ecmicro.io.weather import Weather
+from ecmicro.io.tidy import long_table
 from ecmicro.learn.splitters import rolling_origin
+from ecmicro.weather.aggregation import weighted_mean
+from ecmicro.weather.model import Weather
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -125,7 +127,7 @@ def _fold(model: DemandModel, weights: pd.DataFrame, origin: int, horizon: int) 
     if len(model.hec) > 1:
         households = weights.loc[zones, past.columns].mean(axis=1).to_numpy()
         columns["without_zones"] = _without_zones(past, weather, households, ahead, years)
-    return zone_rows(zones, ahead, columns)
+    return long_table(columns, zone=zones, month=ahead)
 
 
 def _predicted(model: DemandModel, ahead: pd.PeriodIndex, weather: str = "actual") -> pd.DataFrame:
@@ -137,7 +139,10 @@ def _by_degree_days(past: pd.DataFrame, weather: Weather, ahead: pd.PeriodIndex)
     """Regress each zone's daily use on its heating and cooling degree days."""
     months, origin = past.columns.append(ahead), past.shape[1]
     weather, days = normals.filled(weather.over(months)), months.days_in_month.to_numpy()
-    terms = [weather.degrees_below(CUSTOMARY_BALANCE_C), weather.degrees_above(CUSTOMARY_BALANCE_C)]
+    terms = [
+        weather.heating_degree_days(CUSTOMARY_BALANCE_C),
+        weather.cooling_degree_days(CUSTOMARY_BALANCE_C),
+    ]
     designs = np.stack([np.ones_like(terms[0]), *terms], axis=-1)
     forecasts = []
     for design, daily in zip(designs, past.to_numpy() / days[:origin], strict=True):
@@ -154,6 +159,6 @@ def _without_zones(
     frames = (weather.tmean_c, weather.precip_mm, weather.daily_c)
     tmean_c, precip_mm, daily_c = (f if f is None else weighted_mean(shares, f) for f in frames)
     whole = weighted_mean(shares, past)
-    model = fit_demand(whole, Weather(tmean_c, precip_mm, daily_c), normal_years=years)
+    model = fit_demand(whole, Weather.from_frames(tmean_c, precip_mm, daily_c), normal_years=years)
     ratios = (past / whole.iloc[0]).apply(lambda ratio: ratio.dropna().tail(12).mean(), axis=1)
     return np.outer(ratios, _predicted(model, ahead).hec)

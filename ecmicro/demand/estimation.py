@@ -16,7 +16,7 @@ from ecmicro.demand.response import (
     weather_factor,
 )
 from ecmicro.demand.variation import COEFFICIENTS, RESPONSE_PRIOR, Terms, Variation
-from ecmicro.io.weather import Weather
+from ecmicro.weather.model import Weather
 
 # A variance beside which a month's value says nothing.
 UNKNOWN = 1e4

@@ -3,18 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from ecmicro.demand.history import TooShort
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.weather import Weather
+from ecmicro.weather.model import Weather
 
 FEWEST_MONTHS, FEWEST_ZONE_MONTHS = 24, 12
 # Older months say little about today's homes, and the work grows with the cube of their number.
 MOST_MONTHS = 180
 LEAST_COVERED = 0.9
-
-
-class TooShort(InputError):
-    """There are too few months of use to fit."""
 
 
 def fittable(hec: pd.DataFrame, weather: Weather) -> tuple[pd.DataFrame, list[Finding]]:

@@ -9,14 +9,15 @@ import pandas as pd
 
 from ecmicro.demand.area_shares import area_forecasts, recent_households
 from ecmicro.demand.backtest import Backtest, backtest
-from ecmicro.demand.model import DemandModel, fit_demand, zone_rows
+from ecmicro.demand.history import History
+from ecmicro.demand.model import DemandModel, fit_demand
 from ecmicro.demand.normals import NORMAL_YEARS
 from ecmicro.demand.response import WeatherResponse
-from ecmicro.demand.weather import weather_by_zone
-from ecmicro.demand.weather_history import ZoneHistory
 from ecmicro.errors import count_of
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.weather import Weather
+from ecmicro.io.tidy import long_table, with_unit
+from ecmicro.weather.aggregation import weather_by_zone
+from ecmicro.weather.model import Weather
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,14 +34,15 @@ class Forecast:
     ----------
     table
         ``zone, month, hec, lower, upper``; ``weather``, which is ``actual``, ``given`` or
-        ``normal``; and, where the usage has counts, the latest ``households`` and their ``usage``.
+        ``normal``; where the usage has counts, the latest ``households`` and their ``usage``; and
+        the ``unit`` of energy.
     findings
         Of the model and the forecast. Those of the inputs are in the history.
     """
 
     table: pd.DataFrame
     model: DemandModel
-    history: ZoneHistory
+    history: History
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -61,11 +63,13 @@ class Forecast:
         """Return ``zone, month, hec, normalised_hec``: the history, and it in normal weather."""
         hec = self.model.hec
         columns = {"hec": hec, "normalised_hec": self.model.normalised()}
-        return zone_rows(hec.index, hec.columns, columns).dropna(ignore_index=True)
+        rows = long_table(columns, zone=hec.index, month=hec.columns).dropna(ignore_index=True)
+        return with_unit(rows, self.history.unit)
 
     def backtest(self, folds: int = 5) -> Backtest:
         """Forecast each of the last years from the months before it, beside simpler methods."""
-        return backtest(self.model, self.history.weights, folds)
+        rows = backtest(self.model, self.history.weights, folds).rows
+        return Backtest(with_unit(rows, self.history.unit))
 
     def plot(self) -> Figure:
         """Draw each zone's recent use and its forecast."""
@@ -82,7 +86,7 @@ class Forecast:
 
 
 def forecast_demand(
-    history: ZoneHistory,
+    history: History,
     months: int = 12,
     *,
     weather: Weather | str = "actual",
@@ -93,17 +97,33 @@ def forecast_demand(
     Parameters
     ----------
     history
-        From `zone_history`.
+        From `zone_history` or `read_history`.
+    months
+        How many to forecast, up to 120.
     weather
         ``actual`` for the history's weather as far as it reaches, ``normal``, or any weather from
         `read_weather`. Months that it lacks get normal weather.
     normal_years
         How many years, up to the end of the use, make normal weather.
+
+    Returns
+    -------
+    Forecast
+        In the unit of the history.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> months = pd.period_range("2020-01", periods=36, freq="M")
+    >>> rows = pd.DataFrame({"month": months, "tmean_c": 25 - 3 * abs(months.month - 7)})
+    >>> history = ec.read_history(rows.assign(hec=400 + 10 * rows.tmean_c), "hec")
+    >>> ec.forecast_demand(history, 6)
+    Forecast of 1 zone from 2023-01 to 2023-06: 6 months in normal weather
     """
     model = fit_demand(history.hec, history.weather, normal_years=normal_years)
     findings, future = list(model.findings), history.weather
     if isinstance(weather, Weather):
-        households = history.panel.mean_households
+        households = None if history.panel is None else history.panel.mean_households
         weather = future = weather_by_zone(weather, history.zones, households, history.areas)
         findings += [found for found in future.findings if found not in history.findings]
     table = model.predict(months, weather)
@@ -112,14 +132,14 @@ def forecast_demand(
     return Forecast(_with_usage(table, history), model, history, tuple(findings))
 
 
-def _zone_households(history: ZoneHistory) -> pd.Series:
+def _zone_households(history: History) -> pd.Series:
     return recent_households(history).groupby(history.zones).sum().reindex(history.hec.index)
 
 
-def _with_usage(rows: pd.DataFrame, history: ZoneHistory) -> pd.DataFrame:
+def _with_usage(rows: pd.DataFrame, history: History) -> pd.DataFrame:
     if history.households.isna().all(axis=None):
-        return rows.drop(columns="households")
-    return rows.assign(usage=rows.hec * rows.households)
+        return with_unit(rows.drop(columns="households"), history.unit)
+    return with_unit(rows.assign(usage=rows.hec * rows.households), history.unit)
 
 
 def _beyond_observed(

@@ -7,18 +7,19 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import special
 
 from ecmicro.demand import normals
 from ecmicro.demand.estimation import Estimate, estimate
 from ecmicro.demand.fittable import cell_names, fittable
-from ecmicro.demand.response import PARAMETERS, WeatherResponse, calendar_means
+from ecmicro.demand.response import PARAMETERS, WeatherResponse
 from ecmicro.demand.variation import COEFFICIENTS
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.weather import Weather
+from ecmicro.io.tidy import long_table
 from ecmicro.limits import require_at_most
+from ecmicro.weather.calendar import monthly_climatology
+from ecmicro.weather.model import Weather
 
 MOST_MONTHS_AHEAD = 120
 MOST_ZONES = 300
@@ -86,7 +87,7 @@ class DemandModel:
         kind = weather if isinstance(weather, str) else "given"
         kinds = np.where(known.over(ahead).tmean_c.notna(), kind, "normal")
         columns = {"hec": hec, "lower": hec / reach, "upper": hec * reach, "weather": kinds}
-        return zone_rows(self.hec.index, ahead, columns)
+        return long_table(columns, zone=self.hec.index, month=ahead)
 
     def normalised(self) -> pd.DataFrame:
         """Return the history as it would have been in normal weather, as zones by months."""
@@ -159,7 +160,7 @@ def fit_demand(
         _log_daily(hec) - _mean_log(hec),
         normals.filled(weather.over(normals.with_lead_in(hec.columns))),
         normal.daily_sd_c,
-        calendar_means(normal.precip_mm.to_numpy(), normal.months.asi8 % 12),
+        monthly_climatology(normal.precip_mm, normal.months.month),
     )
     findings += finding_if_any(
         "outlying_month",
@@ -168,14 +169,6 @@ def fit_demand(
         "The month counts for less in the forecast.",
     )
     return DemandModel(hec, weather, normal, fit, tuple(findings))
-
-
-def zone_rows(
-    zones: pd.Index, months: pd.PeriodIndex, columns: dict[str, ArrayLike]
-) -> pd.DataFrame:
-    """Return tables of zones by months as one row for each zone and month."""
-    index = pd.MultiIndex.from_product([zones, months], names=["zone", "month"])
-    return pd.DataFrame({name: np.ravel(v) for name, v in columns.items()}, index).reset_index()
 
 
 def _log_daily(hec: pd.DataFrame) -> np.ndarray:

@@ -1,13 +1,11 @@
 """The weather of a forecast: known or given months, and recent years in place of the others."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from ecmicro.demand.response import LONGEST_LAG, WeatherResponse, as_billed, without_gaps
 from ecmicro.errors import InputError
-from ecmicro.io.weather import Weather
+from ecmicro.weather.model import Weather
 
 NORMAL_YEARS = 20
 
@@ -37,13 +35,13 @@ def followed_by(past: Weather, future: Weather, first: pd.Period) -> Weather:
         ]
         return pd.concat(parts, axis=1) if parts else None
 
-    return Weather(joined("tmean_c"), joined("precip_mm"), joined("daily_c"))
+    return Weather.from_frames(joined("tmean_c"), joined("precip_mm"), joined("daily_c"))
 
 
 def filled(weather: Weather) -> Weather:
     """Return the weather with the usual temperature of each calendar month in its gaps."""
     tmean_c = without_gaps(weather.tmean_c.to_numpy(), weather.months.asi8 % 12)
-    return replace(weather, tmean_c=pd.DataFrame(tmean_c, weather.places, weather.months))
+    return weather.with_monthly(tmean_c=pd.DataFrame(tmean_c, weather.places, weather.months))
 
 
 def factors_by_year(

@@ -11,7 +11,8 @@ import pandas as pd
 from ecmicro.errors import count_of
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
-from ecmicro.io.weather import Weather
+from ecmicro.weather.calendar import monthly_climatology
+from ecmicro.weather.model import Weather
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -105,10 +106,7 @@ class WeatherResponse:
         months = pd.period_range("2001-01", periods=len(tmean_c), freq="M")
         temperatures = pd.DataFrame([tmean_c], [zone], months)
         scatter = np.full((1, 12), self.daily_sd_c.loc[zone].mean())
-        weather, parameters = (
-            Weather(temperatures, temperatures * np.nan),
-            self.parameters.loc[[zone]],
-        )
+        weather, parameters = Weather.from_frames(temperatures), self.parameters.loc[[zone]]
         return weather_factor(parameters.to_numpy(), weather, scatter, scatter, billed=False)[0] - 1
 
     def to_frame(self) -> pd.DataFrame:
@@ -153,8 +151,8 @@ def weather_factor(
     extra_rain = np.nan_to_num(weather.precip_mm.to_numpy() - normal_precip_mm[:, calendar]) / 100
     used = (
         1
-        + heating * weather.degrees_below(heating_c, daily_sd_c)
-        + cooling * weather.degrees_above(cooling_c, daily_sd_c)
+        + heating * weather.heating_degree_days(heating_c, daily_sd_c)
+        + cooling * weather.cooling_degree_days(cooling_c, daily_sd_c)
     ) * np.exp(wet * extra_rain)
     if not billed:
         return used
@@ -171,12 +169,7 @@ def as_billed(used: np.ndarray, parameters: np.ndarray) -> np.ndarray:
 
 def without_gaps(values: np.ndarray, calendar: np.ndarray) -> np.ndarray:
     """Fill each row's gaps with its mean for that calendar month, or else with a nearby month."""
-    values = np.where(np.isnan(values), calendar_means(values, calendar)[:, calendar], values)
+    values = np.where(
+        np.isnan(values), monthly_climatology(values, calendar + 1)[:, calendar], values
+    )
     return pd.DataFrame(values.T).bfill().ffill().to_numpy().T if np.isnan(values).any() else values
-
-
-def calendar_means(values: np.ndarray, calendar: np.ndarray) -> np.ndarray:
-    """Return each row's mean in each calendar month from 0 to 11; NaN where it has no value."""
-    members = (calendar[:, None] == np.arange(12)).astype(float)
-    counts = np.isfinite(values) @ members
-    return np.nan_to_num(values) @ members / np.where(counts > 0, counts, np.nan)

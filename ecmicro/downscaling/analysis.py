@@ -19,12 +19,14 @@ from ecmicro.downscaling.model import DownscalingModel, Method
 from ecmicro.downscaling.runs import adjusted_run, changes, raw_at_stations, with_history
 from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.netcdf import write_station_series
+from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.output import write_csv, writes_safely
-from ecmicro.io.runs import Run
+from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.scores import r2
 from ecmicro.learn.splitters import year_folds
+from ecmicro.weather.model import Weather
+from ecmicro.weather.netcdf import write_station_series
+from ecmicro.weather.runs import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +70,7 @@ class Downscaling:
             station: _with_interval(mean, self.held_out[station], self.stations.values[station])
             for station, mean in self.fitted.items()
         }
-        rows = pd.concat(parts, names=["station_id"]).reset_index()
+        rows = stack_tables(parts, "station_id")
         return (
             rows.assign(lower=rows.lower.clip(lower=0)) if self.stations.variable == "pr" else rows
         )
@@ -139,10 +141,11 @@ class Downscaling:
 
 
 def downscale(
-    stations: Stations,
+    stations: Stations | Weather,
     predictors: Fields | None = None,
     runs: Mapping[Run, Fields] | None = None,
     *,
+    target: str = "tmean_c",
     bias: str = "quantile",
     period: tuple[int, int] | None = None,
     progress: Callable[[str], None] | None = None,
@@ -153,16 +156,38 @@ def downscale(
     Parameters
     ----------
     stations, predictors, runs
-        From `read_stations`, `read_predictors` and `read_model_runs`.
+        From `read_stations` or `read_weather`, from `read_predictors` and from `read_model_runs`.
+    target
+        The variable to downscale, where the stations are a `Weather`.
     bias
         Without predictors, how each run's own temperature or precipitation is adjusted:
         ``quantile``, ``mean`` or ``delta``.
     period
         The first and last year to report the change for; a run's last thirty by default.
+    progress
+        Called with the name of each step.
     options
         Any attribute of `Recipe` or of `Method`.
+
+    Returns
+    -------
+    Downscaling
+        Predictions, held-out scores, the runs at the stations and their changes.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> months = pd.period_range("2001-01", "2040-12", freq="M")
+    >>> run = pd.DataFrame({"month": months, "tmean_c": 12.0 + 2 * (months.year > 2010)})
+    >>> observed = ec.read_weather(run[:120].assign(tmean_c=15.0))
+    >>> runs = ec.read_model_runs(run.assign(scenario="rcp85"))
+    >>> ec.downscale(observed, runs=runs).changes.change.round(1).tolist()
+    [2.0]
     """
+    stations = Stations.of(stations, target) if isinstance(stations, Weather) else stations
     announce, method = progress or (lambda step: None), method_of(options)
+    given = [each for each in (predictors, *(runs or {}).values()) if isinstance(each, Weather)]
+    noticed = merge_findings(finding for weather in given for finding in weather.findings)
     if not predictors and not runs:
         raise InputError("Downscaling needs --predictors to learn from, or --scenarios to adjust.")
     if predictors:
@@ -186,7 +211,7 @@ def downscale(
         result = Downscaling(stations if daily else stations.monthly())
     announce("Applying the climate models")
     result = _with_runs(result, predictors or {}, runs or {}, bias, period)
-    return replace(result, findings=(*result.stations.findings, *_cautions(result)))
+    return replace(result, findings=(*result.stations.findings, *noticed, *_cautions(result)))
 
 
 def method_of(options: Mapping[str, Any]) -> Method:
@@ -275,16 +300,12 @@ def _with_runs(
         if raw is not None and run.model not in gains:
             gains[run.model] = added_value(stations.values, raw, simulated[run])
 
-    def stacked(parts: Mapping[Any, pd.DataFrame], *names: str) -> pd.DataFrame:
-        rows = pd.concat(parts, names=names).reset_index() if parts else pd.DataFrame()
-        return rows.drop(columns="level_1", errors="ignore")
-
     return replace(
         result,
         runs=simulated,
-        changes=stacked(changed, "scenario", "model", "period"),
-        checks=stacked(checks, "model"),
-        added_value=stacked(gains, "model"),
+        changes=stack_tables(changed, "scenario", "model", "period"),
+        checks=stack_tables(checks, "model"),
+        added_value=stack_tables(gains, "model"),
     )
 
 

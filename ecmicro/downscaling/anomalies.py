@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError
+from ecmicro.weather.calendar import monthly_climatology
 
 # The standard deviation, in years, of the window that defines a run's slow change.
 SLOW_YEARS = 8
@@ -25,10 +26,8 @@ class Climatology(NamedTuple):
 
     @classmethod
     def of(cls, values: pd.DataFrame) -> Climatology:
-        months = values.groupby(values.index.month)
-        mean, counts = (
-            each.reindex(range(1, 13)).to_numpy() for each in (months.mean(), months.count())
-        )
+        mean = monthly_climatology(values.T, values.index.month).T
+        counts = values.groupby(values.index.month).count().reindex(range(1, 13)).to_numpy()
         squares = np.square(values - mean[values.index.month - 1])
         totals = squares.groupby(values.index.month).sum().reindex(range(1, 13)).to_numpy()
         sd = np.sqrt((totals + SPREAD_PRIOR * squares.mean().to_numpy()) / (counts + SPREAD_PRIOR))

@@ -17,10 +17,12 @@ from ecmicro.downscaling.model import DownscalingModel, Method
 from ecmicro.downscaling.stations import Stations
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.output import write_csv, writes_safely
+from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.fitting import run_fits
 from ecmicro.learn.regressors import Model, labelled, make_regressor
 from ecmicro.learn.scores import r2, rmse
 from ecmicro.learn.selection import select_columns
+from ecmicro.weather.model import Weather
 
 TEN = (
     "svr", "linear_svr", "lasso", "lasso_cv", "elastic_net", "bayesian_ridge",
@@ -47,7 +49,7 @@ class Contest:
         for level, names in groups.items():
             means = rows.groupby([names.rename("name"), "regressor"])[["rmse", "nse"]].mean()
             parts[level] = means.loc[means.rmse.groupby("name").idxmin()]
-        return pd.concat(parts, names=["level"]).reset_index()
+        return stack_tables(parts, "level")
 
     @writes_safely
     def write(self, folder: Path, prefix: str = "") -> None:
@@ -60,17 +62,42 @@ class Contest:
 
 
 def compare_regressors(
-    stations: Stations,
+    stations: Stations | Weather,
     predictors: Fields,
     regressors: Sequence[Model] | Mapping[str, Model] | None = None,
     *,
+    target: str = "tmean_c",
     seed: int = 0,
 ) -> Contest:
     """Fit each regressor to the first three quarters of the times, and score it on the rest.
 
     The predictors are the six with most mutual information among the four nearest cells of each
     field, chosen on the first part. A winner's score is flattered by its being the winner.
+
+    Parameters
+    ----------
+    stations, predictors, target
+        As for `downscale`.
+    regressors
+        Names in `REGRESSORS` or scikit-learn estimators; by default the ten of the preset.
+    seed
+        For the selection and the regressors.
+
+    Returns
+    -------
+    Contest
+        RMSE, in the target's unit, and Nash-Sutcliffe efficiency by station and regressor.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> months = pd.period_range("2001-01", periods=96, freq="M")
+    >>> rows = pd.DataFrame({"month": months, "tmean_c": [n * 7 % 11 for n in range(96)]})
+    >>> contest = ec.compare_regressors(ec.read_weather(rows), ec.read_predictors(rows), ["knn"])
+    >>> contest.table.regressor.tolist()
+    ['knn']
     """
+    stations = Stations.of(stations, target) if isinstance(stations, Weather) else stations
     absent = [] if regressors or find_spec("xgboost") else ["xgboost"]
     models = labelled(regressors or [name for name in TEN if name not in absent])
     stations, predictors = matched(stations, predictors)
@@ -82,11 +109,11 @@ def compare_regressors(
     rain = stations.variable == "pr"
 
     def contest(position: int) -> list[tuple]:
-        target, observed = targets.iloc[:, position].dropna(), later.iloc[:, position].dropna()
-        if min(len(target), len(observed)) < 12:
+        seen, observed = targets.iloc[:, position].dropna(), later.iloc[:, position].dropna()
+        if min(len(seen), len(observed)) < 12:
             return []
-        features, y = model.features.of(position, anomalies), target.to_numpy()
-        train, test = (features.loc[part.index].to_numpy() for part in (target, observed))
+        features, y = model.features.of(position, anomalies), seen.to_numpy()
+        train, test = (features.loc[part.index].to_numpy() for part in (seen, observed))
         kept = select_columns(str(PRESET.selection), train, y, PRESET.keep, seed)
         mean, sd = (each[observed.index.month - 1, position] for each in model.target)
         rows = []

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,14 +11,14 @@ import pandas as pd
 from ecmicro.downscaling.indices import parse_index
 from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError, quote_some
-from ecmicro.io.fields import Field, in_model_units, joined, netcdf_fields, table_fields
-from ecmicro.io.files import PathLike, expand_paths
-from ecmicro.io.netcdf import NETCDF_SUFFIXES, nearest_places
-from ecmicro.io.runs import Run, gather_runs, netcdf_labels, table_labels
-from ecmicro.io.tables import Table, read_each
+from ecmicro.weather.aggregation import nearest_places
+from ecmicro.weather.model import Field, Weather
+from ecmicro.weather.options import Reading
+from ecmicro.weather.reading import Sources, combine, read_parts, read_runs, with_mean_temperature
+from ecmicro.weather.runs import Run
 
+# A `Weather`, or some of its variables.
 Fields = Mapping[str, Field]
-Sources: TypeAlias = PathLike | Iterable[PathLike] | pd.DataFrame
 
 # Weather systems are about this wide. Cells farther from every station are not loaded.
 REACH_KM = 1_500
@@ -29,66 +27,92 @@ OUTSIDE_KM = (50, 450)
 
 
 def read_predictors(
-    source: Sources, stations: Stations | None = None, indices: Sequence[str] = ()
-) -> dict[str, Field]:
+    source: Sources, stations: Stations | Weather | None = None, indices: Sequence[str] = ()
+) -> Weather:
     """Read large-scale variables from CF NetCDF or tables. Files may split them in any way.
 
     Parameters
     ----------
+    source
+        Tables, NetCDF files, globs or a DataFrame.
     stations, indices
         Of a large grid, only the cells around these stations and in these indices' boxes are
         loaded.
+
+    Returns
+    -------
+    Weather
+        Every variable, under the name that climate models give it. Hours become days in UTC.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"month": ["2020-01", "2020-02"], "z500": 5600, "msl": 101_300})
+    >>> list(read_predictors(rows))
+    ['psl', 'zg500']
     """
-    return _joined([fields for _, _, fields in _parts(source, stations, indices)])
+    return _at_one_step(combine(read_parts(source, _large_scale(stations, indices))))
 
 
 def read_model_runs(
-    source: Sources, stations: Stations | None = None, indices: Sequence[str] = ()
-) -> dict[Run, dict[str, Field]]:
+    source: Sources, stations: Stations | Weather | None = None, indices: Sequence[str] = ()
+) -> dict[Run, Weather]:
     """Read climate-model runs as `read_predictors` does, by scenario and model.
 
     A NetCDF file names its run in its attributes, and a table in ``scenario`` and ``model``
     columns; failing those, the file's name is read.
+
+    Parameters
+    ----------
+    source, stations, indices
+        As for `read_predictors`.
+
+    Returns
+    -------
+    dict
+        From each scenario and model to its `Weather`. A historical run stands on its own.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"month": "2050-07", "tmean_c": [27], "scenario": "rcp85", "gcm": "a"})
+    >>> list(read_model_runs(rows))
+    [Run(scenario='rcp85', model='a')]
     """
-    runs = gather_runs(list(_parts(source, stations, indices)))
-    return {run: _joined(parts) for run, parts in sorted(runs.items())}
+    runs = read_runs(source, _large_scale(stations, indices))
+    return {run: _at_one_step(with_mean_temperature(weather)) for run, weather in runs.items()}
 
 
-def _parts(
-    source: Sources, stations: Stations | None, indices: Sequence[str]
-) -> Iterator[tuple[dict[str, str], str, list[tuple[str, Field]]]]:
+def _large_scale(stations: Stations | Weather | None, indices: Sequence[str]) -> Reading:
     places = None if stations is None else stations.lonlat
 
-    def keep(lonlat: np.ndarray) -> np.ndarray:
+    def cells(lonlat: np.ndarray) -> np.ndarray:
         assert places is not None
         km = nearest_places(places.to_numpy(), lonlat, 1, around=places.to_numpy())[0][:, 0]
         # The nearest cell is always kept, so that a station outside the grid can be told so.
         near = km <= max(REACH_KM, km.min())
-        return np.any([near, *(parse_index(text).holds(lonlat, 5) for text in indices)], axis=0)
+        boxes = [parse_index(text).holds(lonlat, 5) for text in indices]
+        return np.flatnonzero(np.any([near, *boxes], axis=0))
 
-    for each in [source] if isinstance(source, pd.DataFrame) else expand_paths(source):
-        if isinstance(each, Path) and each.suffix.lower() in NETCDF_SUFFIXES:
-            fields = list(netcdf_fields(each, None if places is None else keep))
-            yield netcdf_labels(each), each.name, fields
-        else:
-            for parts in read_each(each, lambda table: list(_table_parts(table))):
-                yield from parts
-
-
-def _table_parts(table: Table) -> Iterator[tuple[dict[str, str], str, list[tuple[str, Field]]]]:
-    table.option = None
-    labels, columns = table_labels(table, {})
-    for names, rows in labels.groupby(list(labels), sort=False):
-        part = replace(table, frame=table.frame.loc[rows.index])
-        fields = [in_model_units(part, *pair) for pair in table_fields(part, without=columns)]
-        yield dict(zip(labels, names, strict=True)), table.source, fields
+    return Reading(
+        timezone="UTC",
+        wanted=lambda name: True,
+        required=(),
+        cells=None if places is None else cells,
+        derive=False,
+        option=None,
+    )
 
 
-def _joined(parts: list[list[tuple[str, Field]]]) -> dict[str, Field]:
-    by_name: dict[str, list[Field]] = {}
-    for name, field in (pair for part in parts for pair in part):
-        by_name.setdefault(name, []).append(field)
-    return {name: joined(name, fields) for name, fields in sorted(by_name.items())}
+def _at_one_step(weather: Weather) -> Weather:
+    """Put the variables in order, and refuse one that has months beyond its days."""
+    for name, field in weather.daily.items():
+        if not weather.monthly[name].values.index.isin(field.values.index.asfreq("M")).all():
+            raise mixed_steps(name)
+    return replace(weather, monthly=dict(sorted(weather.monthly.items())))
+
+
+def mixed_steps(name: str) -> InputError:
+    """Return the error for a variable whose files differ in their step."""
+    return InputError(f"{name!r} is daily in one file and monthly in another. Give one kind.")
 
 
 def aligned(fields: Fields, daily: bool, source: str = "The predictors") -> dict[str, Field]:
@@ -107,7 +131,7 @@ def aligned(fields: Fields, daily: bool, source: str = "The predictors") -> dict
         values = field.values.loc[times.sort_values()]
         values = values.loc[:, values.count() >= 0.5 * values.count().max()]
         lonlat = None if field.lonlat is None else field.lonlat.loc[values.columns]
-        result[name] = Field(values, lonlat)
+        result[name] = Field(values, lonlat, field.unit)
     return result
 
 

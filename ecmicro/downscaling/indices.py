@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError
-from ecmicro.io.fields import field_name
+from ecmicro.weather.variables import variable_name
 
 # The share of a box that the grid must span.
 LEAST_COVERED = 0.3
@@ -60,7 +60,7 @@ def parse_index(text: str) -> Index:
     if own := re.fullmatch(
         rf"(\w+):((?:{number},){{3}}{number})(?::([1-9]))?", text.replace(" ", "")
     ):
-        return Index(field_name(own[1]), tuple(map(float, own[2].split(","))), int(own[3] or 1))
+        return Index(variable_name(own[1]), tuple(map(float, own[2].split(","))), int(own[3] or 1))
     raise InputError(
         f"{text!r} is not an index. Use {', '.join(NAMED)}, or a field and a box such as "
         "psl:-30,30,35,70 (west, east, south, north)."

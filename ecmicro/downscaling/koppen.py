@@ -3,14 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from ecmicro.demand.response import calendar_means
-from ecmicro.io.weather import Weather
+from ecmicro.weather.calendar import monthly_climatology
+from ecmicro.weather.model import Weather
 
 
 def koppen_classes(weather: Weather) -> pd.Series:
     """Return each place's class; None where its year of temperature or rain has a gap."""
+    if "tas" not in weather or not weather["tas"].unit:
+        return pd.Series(dtype=object)
     tmean_c, precip_mm = (
-        calendar_means(frame.to_numpy(), weather.months.asi8 % 12)
+        monthly_climatology(frame, weather.months.month)
         for frame in (weather.tmean_c, weather.precip_mm)
     )
     classes = [

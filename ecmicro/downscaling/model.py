@@ -15,7 +15,6 @@ from ecmicro.downscaling.features import Anomalies, Features, Recipe
 from ecmicro.downscaling.fields import Fields, aligned, nearest_cells, regridded
 from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError, quote_some
-from ecmicro.io.fields import Field
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
 from ecmicro.learn.fitting import run_fits
@@ -23,6 +22,9 @@ from ecmicro.learn.lasting import Lasting
 from ecmicro.learn.regressors import Model, make_regressor
 from ecmicro.learn.selection import select_columns
 from ecmicro.learn.splitters import year_folds
+from ecmicro.weather.model import Field
+from ecmicro.weather.units import CELSIUS, TO_CELSIUS, only_possible_unit
+from ecmicro.weather.variables import variable_name
 
 DEFAULT_REGRESSOR = "ridge_plus_kernel"
 CALIBRATION_FOLDS = 3
@@ -143,7 +145,7 @@ class DownscalingModel:
         }
         features = Features.learn(method.recipe, predictors, seen, spreads, stations.about)
         observed = _on_scale(stations.values, stations.variable == "pr")
-        grids = {name: Field(f.values.iloc[:0], f.lonlat) for name, f in predictors.items()}
+        grids = {name: replace(f, values=f.values.iloc[:0]) for name, f in predictors.items()}
         target, years = Climatology.of(observed), times.year.unique().tolist()
         model = cls(
             stations.about,
@@ -207,6 +209,7 @@ class DownscalingModel:
         return f"Downscaling from {', '.join(self.grids)} to {quote_some(self.about.index)}"
 
     def _on_grids(self, fields: Fields, source: str) -> dict[str, pd.DataFrame]:
+        fields = {**fields, **{n: f for n in self.grids if (f := self._temperature(n, fields))}}
         if absent := [name for name in self.grids if name not in fields]:
             raise InputError(
                 f"{source} lacks the predictor {quote_some(absent)}; it has "
@@ -222,6 +225,15 @@ class DownscalingModel:
             placed = given.values if same else regridded(given, places, lonlat)
             values[name] = _on_scale(placed, name in self.rooted)
         return values
+
+    def _temperature(self, name: str, fields: Fields) -> Field | None:
+        """Return a temperature in the unit that the model learnt it in, if that was not °C."""
+        given = fields.get(name) or fields.get(variable_name(name))
+        if given is None or given.unit != CELSIUS or self.grids[name].unit:
+            return None
+        unit = only_possible_unit(self.climatologies[name].mean, all_year=True)
+        offset, factor = TO_CELSIUS[unit or "C"]
+        return Field(given.values / factor - offset, given.lonlat)
 
     def outcome(self, weather: Anomalies, change: Anomalies | None = None) -> pd.DataFrame:
         """Return times by stations from standardised weather, and any slow change on top."""
@@ -314,7 +326,9 @@ def _anchor(stations: Stations, predictors: Fields, change: str) -> str | None:
         raise InputError(f"A run's change comes from `model` or `regression`, not {change!r}.")
     if change == "regression" or stations.unit != "°C":
         return None
-    return next((name for name in (stations.variable, "tas") if name in predictors), None)
+    # A change in an unknown unit, as of a standardised series, is no warming in °C.
+    known = [name for name, field in predictors.items() if field.unit == CELSIUS]
+    return next((name for name in (stations.variable, "tas") if name in known), None)
 
 
 def _on_scale(values: pd.DataFrame, rooted: bool) -> pd.DataFrame:

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from ecmicro.downscaling.bias import Quantity, delta_change, fit_adjustment
-from ecmicro.downscaling.fields import Fields, nearest_cells, regridded
+from ecmicro.downscaling.fields import Fields, mixed_steps, nearest_cells, regridded
 from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError, quote_some
-from ecmicro.io.fields import joined
-from ecmicro.io.runs import HISTORICAL, Run
+from ecmicro.weather.bias import Quantity, delta_change, fit_adjustment
+from ecmicro.weather.calendar import monthly_climatology
+from ecmicro.weather.model import Field
+from ecmicro.weather.reading import overlay
+from ecmicro.weather.runs import HISTORICAL, Run
 
 LAST_YEARS = 30
 
@@ -20,9 +22,19 @@ def with_history(runs: Mapping[Run, Fields]) -> Iterator[tuple[Run, Fields]]:
     for run, fields in runs.items():
         past = runs.get(Run(HISTORICAL, run.model), {})
         if run.scenario != HISTORICAL:
-            yield run, {n: joined(n, [past[n], f]) if n in past else f for n, f in fields.items()}
+            yield run, {n: _continued(n, past.get(n), f) for n, f in fields.items()}
         elif sum(other.model == run.model for other in runs) == 1:
             yield run, fields
+
+
+def _continued(name: str, past: Field | None, future: Field) -> Field:
+    if past is None:
+        return future
+    if past.is_daily != future.is_daily:
+        raise mixed_steps(name)
+    if past.unit != future.unit:
+        raise InputError(f"Only one of a model's runs names the unit of {name!r}. Add it to both.")
+    return overlay([past, future])
 
 
 def raw_at_stations(fields: Fields, stations: Stations) -> pd.DataFrame | None:
@@ -30,7 +42,7 @@ def raw_at_stations(fields: Fields, stations: Stations) -> pd.DataFrame | None:
     if stations.variable is None or stations.variable not in fields:
         return None
     field = fields[stations.variable]
-    if stations.is_daily and not field.is_daily:
+    if field.unit is None or (stations.is_daily and not field.is_daily):
         return None
     field = field if stations.is_daily else field.monthly()
     nearest_cells(stations.variable, field, stations.about, 1)
@@ -48,6 +60,11 @@ def adjusted_run(
     By ``delta``, that is the observed record and then a copy of it, moved to end with ``period``.
     """
     raw = raw_at_stations(fields, stations)
+    if (own := fields.get(str(stations.variable))) and own.unit is None:
+        raise InputError(
+            f"{run} names no unit for {stations.target!r}. Give the variable a units attribute, or "
+            f"name the column with its unit, as {stations.column} does."
+        )
     if raw is None:
         raise InputError(
             f"Without predictors, {run} must hold {stations.target!r} itself, but it has "
@@ -88,7 +105,7 @@ def changes(
     if not len(later):
         return pd.Series(np.nan, values.columns), ""
     before, after = (
-        part.groupby(part.index.month).mean()
+        monthly_climatology(part.T, part.index.month)
         for part in (values[values.index.year.isin(span)] for span in (observed, later))
     )
-    return (after - before).mean(), f"{later.min()}-{later.max()}"
+    return pd.DataFrame(after - before, values.columns).mean(axis=1), f"{later.min()}-{later.max()}"

@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ecmicro.demand.weather import FAR_KM
 from ecmicro.downscaling.koppen import koppen_classes
 from ecmicro.errors import InputError, count_of, quote_some
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.findings import Finding
 from ecmicro.geometry.projection import centres_lonlat
-from ecmicro.io.columns import find_column, key, named_column
-from ecmicro.io.fields import Field, field_name, joined, netcdf_fields, table_fields
-from ecmicro.io.files import PathLike
-from ecmicro.io.netcdf import NETCDF_SUFFIXES, nearest_places
-from ecmicro.io.tables import Table, read_each
-from ecmicro.io.units import NO_VALUE_CODES, to_celsius, to_millimetres
-from ecmicro.io.weather import combine_records
-from ecmicro.io.weather_tables import (
-    PRECIPITATION,
-    TEMPERATURE,
-    TMAX,
-    TMIN,
-    WeatherOptions,
-    places_of,
-    table_records,
-)
+from ecmicro.io.columns import key, named_column
+from ecmicro.io.tables import Table
+from ecmicro.weather.aggregation import FAR_KM, nearest_places
+from ecmicro.weather.calendar import is_daily
+from ecmicro.weather.model import Field, Weather
+from ecmicro.weather.options import Reading
+from ecmicro.weather.providers import readings
+from ecmicro.weather.reading import Sources, combine, read_parts, with_mean_temperature
+from ecmicro.weather.tables import known_columns
+from ecmicro.weather.units import DEPTH_UNITS, named_unit
+from ecmicro.weather.variables import AIR_TEMPERATURES, COLUMNS, ROLES, variable_name
 
 if TYPE_CHECKING:
     import geopandas as gpd
 
-# What a climate model calls each kind of target, and the patterns for its column.
-VARIABLES = {"tas": TEMPERATURE, "tasmax": TMAX, "tasmin": TMIN, "pr": PRECIPITATION}
-COLUMNS = {"tas": "tmean_c", "tasmax": "tmax_c", "tasmin": "tmin_c", "pr": "precip_mm"}
+# The targets that a climate model has its own version of.
+VARIABLES = (*AIR_TEMPERATURES, "pr")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,13 +52,41 @@ class Stations:
     about: pd.DataFrame
     findings: tuple[Finding, ...] = ()
 
+    @classmethod
+    def of(cls, weather: Weather, target: str, name: str | None = None) -> Stations:
+        """Pick the target, or the variable of this ``name``, out of any weather."""
+        name = name or (target if target in weather else variable_name(target))
+        if name not in weather:
+            raise InputError(
+                f"{weather.source} has no variable {target!r}, only {quote_some(weather, 12)}."
+            )
+        field = weather[name]
+        values = field.values.dropna(how="all").dropna(axis=1, how="all")
+        if values.empty:
+            raise InputError(f"{target!r} has no usable value.")
+        variable = name if name in VARIABLES and field.unit else None
+        if variable == "pr" and not field.is_daily:
+            values = values.mul(values.index.days_in_month, axis=0).round(10)
+        about = pd.DataFrame(field.lonlat).reindex(values.columns)
+        if len(lacking := about.index[about.isna().any(axis=1)]):
+            raise InputError(
+                f"{weather.source}: station {quote_some(lacking)} has no coordinates. Add them."
+            )
+        about = about.join(weather.sites.filter(["zone"]))
+        # The class needs both temperature and precipitation, which the weather need not have.
+        with suppress(InputError):
+            about["koppen"] = koppen_classes(weather)
+        about = about.dropna(axis=1, how="all").rename_axis("station_id")
+        values = values.rename_axis(index="date", columns="station_id")
+        return cls(values, target, variable, about, weather.findings)
+
     @property
     def lonlat(self) -> pd.DataFrame | None:
         return self.about[["lon", "lat"]] if "lon" in self.about else None
 
     @property
     def is_daily(self) -> bool:
-        return self.values.index.freqstr == "D"
+        return is_daily(self.values.index)
 
     @property
     def column(self) -> str:
@@ -101,7 +121,7 @@ class Stations:
 
 
 def read_stations(
-    source: PathLike | pd.DataFrame,
+    source: Sources,
     target: str,
     *,
     unit: str | None = None,
@@ -114,82 +134,63 @@ def read_stations(
 
     Parameters
     ----------
+    source
+        Tables, NetCDF files, globs or a DataFrame.
     target
         The column or variable to downscale.
     unit
-        ``C``, ``F``, ``K``, ``mm`` or ``in``, for a table whose heading does not say.
+        ``C``, ``F``, ``K``, ``mm`` or ``in``, for a table whose heading does not say. It also marks
+        a target of any name as a temperature or as precipitation.
+    sheet, decimal
+        The sheet of a workbook, and the decimal mark where a file leaves it open.
+
+    Returns
+    -------
+    Stations
+        The target in °C, in mm or in its own unit.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"month": ["2020-01", "2020-02"], "gauge": [1, 2]})
+    >>> read_stations(rows, "gauge", unit="in").values["all"].tolist()
+    [25.4, 50.8]
     """
-    if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() in NETCDF_SUFFIXES:
-        return _from_netcdf(Path(source), target)
-    sheets = [sheet] if sheet else []
-    parts = read_each(
-        source, lambda t: _from_table(t, target, unit), sheets=sheets, decimal=decimal
+    name, is_depth = variable_name(target), bool(unit and named_unit(unit, DEPTH_UNITS))
+    role = None if name in VARIABLES or not unit else "precipitation" if is_depth else "temperature"
+    name = ROLES[role] if role else name
+    if unit and is_depth != (name == "pr"):
+        raise InputError(f"{unit!r} is not a unit of {target!r}. Use C, F or K, or mm or in.")
+    needed = AIR_TEMPERATURES if name == "tas" else (name,)
+
+    def choose(table: Table, free: list[str], chosen: Mapping[str, str]) -> dict[str, str]:
+        nonlocal name, target
+        known = known_columns(table, free, chosen)
+        derived = name in known or (name == "tas" and {"tasmax", "tasmin"} <= known.keys())
+        if not derived or any(key(column) == key(target) for column in table.frame):
+            target = named_column(table, target)
+            name = next((n for n in VARIABLES if known.get(n) == target), name)
+            known[name] = target
+            if name == "tas":
+                known = {n: column for n, column in known.items() if n in ("tas", "pr")}
+        columns = {n: column for n, column in known.items() if n in needed or n == name}
+        # Temperature and precipitation beside the target give the Köppen class, if they can.
+        for other in (n for n in VARIABLES if n in known):
+            with suppress(InputError):
+                readings(table, known[other])
+                columns[other] = known[other]
+        return columns
+
+    reading = Reading(
+        {role: target} if role else {},
+        temperature_unit=None if is_depth else unit,
+        precipitation_unit=unit if is_depth else None,
+        sheet=sheet,
+        decimal=decimal,
+        wanted=needed.__contains__,
+        choose=choose,
+        required=needed if name in VARIABLES else (),
+        to_pascals=False,
+        option=None,
     )
-    values = joined(target, [Field(part.values, None) for part in parts]).values
-    about = pd.concat([part.about for part in parts]).groupby(level=0).last().loc[values.columns]
-    findings = tuple(finding for part in parts for finding in part.findings)
-    return replace(parts[0], values=values, about=about, findings=findings)
-
-
-def _from_netcdf(path: Path, target: str) -> Stations:
-    fields, name = dict(netcdf_fields(path)), field_name(target)
-    if name not in fields:
-        raise InputError(f"{path.name} has no variable {target!r}, only {quote_some(fields, 12)}.")
-    values, lonlat = fields[name].values, fields[name].lonlat
-    assert lonlat is not None
-    if name == "pr" and not fields[name].is_daily:
-        values = values.mul(values.index.days_in_month, axis=0)
-    return _tidied(Stations(values, target, name if name in VARIABLES else None, lonlat))
-
-
-def _from_table(table: Table, target: str, unit: str | None) -> Stations:
-    table.option = None
-    column = named_column(table, target)
-    ((_, field),) = table_fields(table, [column])
-    values, heading = field.values.mask(field.values.isin(NO_VALUE_CODES)), table.heading(column)
-    kinds = (
-        v for v, names in VARIABLES.items() if any(re.fullmatch(n, key(column)) for n in names)
-    )
-    variable = next(kinds, None)
-    # Anomalies have no dry days to keep.
-    if variable == "pr" and (values < -0.1).sum(axis=None) > 0.1 * values.count().sum():
-        variable = None
-    if variable == "pr":
-        days = 1 if field.is_daily else values.index.days_in_month.to_numpy()[:, None]
-        values[:] = to_millimetres(values, table.source, heading, unit, days)
-    elif variable:
-        all_year = values.index.month.nunique() == 12
-        values[:] = to_celsius(
-            values, table.source, heading, unit, all_year, is_mean=variable == "tas"
-        )
-    lost = int((field.values.notna() & values.isna()).sum(axis=None))
-    table.findings += finding_if_any(
-        "impossible_weather",
-        [table.source] * lost,
-        "Weather values are impossible, or are codes for a missing value.",
-        "They were read as missing.",
-    )
-    about = pd.DataFrame(index=values.columns) if field.lonlat is None else field.lonlat.copy()
-    if about.isna().any(axis=None):
-        lacking = about.index[about.isna().any(axis=1)]
-        raise InputError(
-            f"{table.source}: station {quote_some(lacking)} has no coordinates. Add them."
-        )
-    findings = tuple(table.findings)
-    if zone := find_column(table, "zone", ("zone",)):
-        places = places_of(table, {}, table.text(column).ne("").to_numpy())[1]
-        about["zone"] = table.text(zone).replace("", None).groupby(places).first()
-    # The class needs both temperature and precipitation, which the file need not have.
-    with suppress(InputError):
-        about["koppen"] = koppen_classes(combine_records([table_records(table, WeatherOptions())]))
-    return _tidied(Stations(values, column, variable, about.dropna(axis=1, how="all"), findings))
-
-
-def _tidied(stations: Stations) -> Stations:
-    values = stations.values.dropna(how="all").dropna(axis=1, how="all")
-    if values.empty:
-        raise InputError(f"{stations.target!r} has no usable value.")
-    values = values.rename_axis(index="date", columns="station_id")
-    return replace(
-        stations, values=values, about=stations.about.loc[values.columns].rename_axis("station_id")
-    )
+    weather = with_mean_temperature(combine(read_parts(source, reading)))
+    return Stations.of(weather, target, name)

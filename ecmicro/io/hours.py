@@ -1,25 +1,31 @@
-"""The local day of each row of a table of days, hours or parts of hours."""
+"""Tables of days, hours or parts of hours: each row's local day, and one row for each day."""
 
 import re
 import zoneinfo
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError
+from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.columns import find_column, key
 from ecmicro.io.dates import looks_like_date
 from ecmicro.io.days import DATE, read_days
 from ecmicro.io.tables import Table
 from ecmicro.io.usage_columns import YEAR
 
-HOUR = (r"(local|utc)?(hour|hr|he|heures?|hora|time(ofday)?)(ending|beginning)?(utc|local)?",
-        r"(settlement|trading)?(period|interval|halfhour)")  # fmt: skip
+HOUR = (
+    r"(local|utc)?(hour|hr|he|heures?|hora|time(ofday)?)(ending|beginning)?(utc|local|[a-z]st)?",
+    r"(settlement|trading)?(period|interval|halfhour)",
+)
 CLOCK = r"(?i)(\d?\d):(\d\d)(?::[\d.]+)?\s*([ap]m)?\s*(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
 DAY_MINUTES = 1440
 # Clocks change at a weekend in these months, in one hemisphere or the other.
 CHANGE_MONTHS = (2, 3, 4, 9, 10, 11)
+# Past this share, rows that disagree are different series and not corrections.
+MOST_CONFLICTS = 0.2
 
 
 def local_days(
@@ -29,19 +35,20 @@ def local_days(
     chosen: Mapping[str, str],
     timezone: str | None = None,
     hour_ending: bool = False,
-) -> tuple[pd.DataFrame, list[str]]:
-    """Place the needed rows in time, and name the columns that this took.
+    utc_zone: str | None = None,
+) -> pd.DataFrame:
+    """Place the needed rows in time.
+
+    Times in UTC need the ``timezone``, or failing that the ``utc_zone``.
 
     Returns
     -------
     For each row its ``place`` and ``date``, a ``moment`` that tells it from the day's other rows,
     and the number of ``steps`` in that whole day, which is 23 or 25 hours when clocks change.
     """
-    zone = _zone_named(timezone)
-    column = _date_column(table, chosen)
+    zone = timezone_named(timezone)
+    column, hour = time_columns(table, chosen)
     days, clock = read_days(table, needed, {**chosen, "date": column} if column else chosen)
-    free = [name for name in table.frame if name != column]
-    hour = find_column(table, "hour", HOUR, chosen, among=free)
     used = [name for name in (column, hour) if name]
     minutes, offset = _read_clock(clock[needed])
     if hour and minutes.nunique() == 1:
@@ -59,6 +66,9 @@ def local_days(
     local = moment
     if offset.notna().all():
         moment = moment - pd.to_timedelta(offset, "min")
+        if not zone and utc_zone and within_days and not offset.any():
+            zone = zoneinfo.ZoneInfo(utc_zone)
+            table.findings += utc_finding(table.source, utc_zone)
         if zone and (within_days or minutes.any()):
             local = moment.dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None)
         elif within_days and not offset.any():
@@ -69,18 +79,26 @@ def local_days(
     # A day's 25th hour is numbered past midnight, but is that day's.
     rows["date"] = local.dt.normalize().mask(minutes > DAY_MINUTES, rows.date).dt.as_unit("us")
     if not within_days:
-        return rows.assign(moment=0, steps=1), used
-    return _with_steps(rows.assign(moment=moment), zone), used
+        return rows.assign(moment=0, steps=1)
+    return _with_steps(rows.assign(moment=moment), zone)
+
+
+def time_columns(table: Table, chosen: Mapping[str, str]) -> tuple[str | None, str | None]:
+    """Return the column of dates and that of hours, as far as the table has them."""
+    column = _date_column(table, chosen)
+    free = [name for name in table.frame if name != column]
+    return column, find_column(table, "hour", HOUR, chosen, among=free)
 
 
 def _date_column(table: Table, chosen: Mapping[str, str]) -> str | None:
     """Find the dates by name or else by content. None leaves them to year, month and day."""
     if "month" in chosen:
         return None
-    dated = [c for c in table.frame if table.text(c).head(20).map(looks_like_date).mean() > 0.5]
+    top = replace(table, frame=table.frame.head(20))
+    dated = [c for c in table.frame if top.text(c).map(looks_like_date).mean() > 0.5]
     if named := find_column(table, "date", DATE, chosen, among=dated):
         return named
-    spelled = [c for c in dated if table.text(c).head(20).str.contains(r"\d[-/ ]\w|\..*\.").any()]
+    spelled = [c for c in dated if top.text(c).str.contains(r"\d[-/ ]\w|\..*\.").any()]
     if spelled and not any(re.fullmatch(YEAR[0], key(c)) for c in table.frame):
         return spelled[0]
     return find_column(table, "date", DATE[:1])
@@ -88,20 +106,25 @@ def _date_column(table: Table, chosen: Mapping[str, str]) -> str | None:
 
 def _read_clock(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Return the minutes since midnight, and those ahead of UTC where a cell says."""
-    parts = cells.astype(str).str.extract(CLOCK)
+    codes, distinct = pd.factorize(cells.astype(str))
+    parts = pd.Series(distinct).str.extract(CLOCK)
     hours, minutes, ahead, extra = (parts[k].astype(float) for k in (0, 1, 5, 6))
     half = parts[2].str.lower()
     hours = hours.where(half.isna(), hours % 12 + 12 * half.eq("pm"))
     offset = (60 * ahead + extra.fillna(0)) * np.where(parts[4].eq("-"), -1, 1)
-    return (60 * hours + minutes).fillna(0), offset.mask(offset.isna() & parts[3].notna(), 0)
+    offset = offset.mask(offset.isna() & parts[3].notna(), 0)
+    minutes = (60 * hours + minutes).fillna(0)
+    return minutes.iloc[codes].set_axis(cells.index), offset.iloc[codes].set_axis(cells.index)
 
 
 def _read_hours(table: Table, column: str, needed: np.ndarray) -> tuple[pd.Series, pd.Series]:
-    """Read a column of clock times, or of numbered hours, half-hours or quarter-hours."""
+    """Read a column of clock times or of numbered hours, half-hours or quarter-hours."""
     cells = table.text(column)[needed]
     if cells.str.contains(":").any():
         return _read_clock(cells)
     numbers = cells.str.extract(r"(\d+)")[0].astype(float).fillna(0)
+    if 2000 <= numbers.max() <= 2400 and (numbers % 100 < 60).all():
+        return numbers // 100 * 60 + numbers % 100, numbers * np.nan  # As in 0130.
     step = min((60, 30, 15, 5), key=lambda each: abs(each * numbers.max() - DAY_MINUTES))
     return (numbers + 1 - (numbers.min() > 0)) * step - step / 2, numbers * np.nan
 
@@ -131,10 +154,101 @@ def _with_steps(rows: pd.DataFrame, zone: zoneinfo.ZoneInfo | None) -> pd.DataFr
     return rows.assign(moment=moment, steps=np.maximum(usual + gained * hour, distinct))
 
 
-def _zone_named(name: str | None) -> zoneinfo.ZoneInfo | None:
+def timezone_named(name: str | None) -> zoneinfo.ZoneInfo | None:
+    """Return the time zone that a name stands for, in any letter case."""
     if name is None:
         return None
-    known = {key(zone): zone for zone in sorted(zoneinfo.available_timezones())}
-    if name not in known.values() and key(name) not in known:
+    try:
+        return zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        alike = [zone for zone in zoneinfo.available_timezones() if key(zone) == key(name)]
+    if len(alike) != 1:
         raise InputError(f"{name!r} is not a time zone. Write one such as America/Los_Angeles.")
-    return zoneinfo.ZoneInfo(name if name in known.values() else known[key(name)])
+    return zoneinfo.ZoneInfo(alike[0])
+
+
+def utc_finding(source: str, zone: str) -> list[Finding]:
+    """Report the days that stand in for local ones, where no time zone was stated."""
+    return finding_if_any(
+        "weather_in_utc",
+        [f"{source}: {zone}"],
+        "Weather is timed in UTC, and no time zone was stated.",
+        "Days follow the sun at its longitude, or UTC if it has none.",
+    )
+
+
+def without_repeats(table: Table, times: pd.DataFrame, values: pd.DataFrame) -> pd.Index:
+    """Return the rows to keep: of those for one time, the last of the fullest."""
+    if not times.duplicated(["place", "date", "moment"]).any():
+        return times.index
+    when = times[["place", "date", "moment"]].loc[
+        values.notna().sum(axis=1).sort_values(kind="stable").index
+    ]
+    repeated = when.duplicated(keep="last")
+    whole = pd.concat([when, values.loc[when.index]], axis=1, ignore_index=True)
+    differing = repeated & ~whole.duplicated(keep="last")
+
+    def spelled(rows: pd.Series) -> list[str]:
+        dates = when.date[rows].sort_index().dt.strftime("%Y-%m-%d")
+        return [f"{table.source}, row {row}: {date}" for row, date in dates.items()]
+
+    if differing.sum() > max(1, MOST_CONFLICTS * len(when)):
+        labels = [c for c in table.frame if 1 < table.text(c).nunique() <= len(when) / 20]
+        apart = [c for c in labels if when.assign(by=table.text(c)).duplicated().mean() < 0.05]
+        column = apart[0] if apart else "COLUMN"
+        how = f"by renaming {column} to station_id."
+        if table.option == "--weather-column":
+            how = f"with --weather-column station_id={column} (or area_id, or zone)."
+        elif table.option:
+            how = f"with --by {column} (by in a study file), or the time of day with "
+            how += "--column hour=NAME."
+        raise InputError(
+            f"{table.source}: most dates have several rows with different values. Name the column "
+            f"that tells places apart {how}"
+        )
+    table.findings += finding_if_any(
+        "duplicate_dates",
+        spelled(repeated & ~differing),
+        "Rows repeat a date with the same values.",
+        "Each was counted once.",
+    ) + finding_if_any(
+        "conflicting_dates",
+        spelled(differing),
+        "A date is given twice, with different values.",
+        "The fuller row was used, or else the later one.",
+    )
+    return when.index[~repeated].sort_values()
+
+
+def by_day(
+    table: Table, times: pd.DataFrame, values: pd.DataFrame, how: Mapping[str, str], fewest: float
+) -> pd.DataFrame:
+    """Return one row for each ``place`` and ``date``.
+
+    Parameters
+    ----------
+    how
+        ``sum``, ``max`` or ``min``, for the columns that are not averaged.
+    fewest
+        The share of its steps that a day needs.
+    """
+    day = [times.place, times.date]
+    groups, steps = values.groupby(day), times.steps.groupby(day).max()
+    days = groups.mean()
+    if steps.max() == 1:
+        return days
+    counts = groups.count()
+    # Weather is often given less often than load, so each column is held to its own usual count.
+    share = (counts.where(counts > 0).div(steps, axis=0)).median().clip(upper=1)
+    whole = counts.div(steps, axis=0) >= fewest * share
+    for name in days.columns.intersection(list(how)):
+        total = days[name] * steps * share[name]
+        days[name] = total if how[name] == "sum" else groups[name].agg(how[name])
+    partial = days.index[(~whole & days.notna()).iloc[:, :1].any(axis=1)]
+    table.findings += finding_if_any(
+        "incomplete_days",
+        [f"{table.source}: {date:%Y-%m-%d}" for _, date in partial],
+        f"Days have under {fewest:.0%} of their hours.",
+        "They were read as missing.",
+    )
+    return days.where(whole)

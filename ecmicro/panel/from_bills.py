@@ -24,7 +24,7 @@ from ecmicro.privacy import Privacy
 if TYPE_CHECKING:
     import geopandas as gpd
 
-    from ecmicro.io.weather import Weather
+    from ecmicro.weather.model import Weather
 
 # Bills of up to two months, read on any day, thin out over this many months at each end.
 EDGE_MONTHS = 3

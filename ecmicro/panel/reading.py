@@ -22,7 +22,7 @@ from ecmicro.privacy import Privacy
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
-    from ecmicro.io.weather import Weather
+    from ecmicro.weather.model import Weather
 
 
 def read_usage(

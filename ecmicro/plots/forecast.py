@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ecmicro.io.weather import Weather
 from ecmicro.plots.months import label_dates, name_of, panels
 from ecmicro.plots.style import (
     ACCENT,
@@ -19,6 +18,8 @@ from ecmicro.plots.style import (
     styled,
     zone_colours,
 )
+from ecmicro.weather.calendar import monthly_climatology
+from ecmicro.weather.model import Weather
 
 if TYPE_CHECKING:
     from ecmicro.demand.backtest import Backtest
@@ -42,7 +43,9 @@ def plot_weather(weather: Weather) -> Figure:
     """Draw each place's mean temperature in each calendar month."""
     figure = new_figure(height=3.2)
     axes = figure.subplots()
-    normals = weather.tmean_c.T.groupby(weather.months.month).mean()
+    normals = pd.DataFrame(
+        monthly_climatology(weather.tmean_c, weather.months.month).T, range(1, 13), weather.places
+    )
     colours = zone_colours(weather.places)
     few = len(weather.places) <= MOST_IN_LEGEND
     for place in weather.places[:: len(weather.places) // 200 + 1]:
@@ -79,7 +82,9 @@ def plot_forecast(forecast: Forecast) -> Figure:
     """Draw the last three years and the forecast, for the zones with most households."""
     hec = forecast.model.hec
     zones = hec.index[hec.index.isin(forecast.households.nlargest(MOST_PANELS).index)]
-    figure, grid = panels(len(zones), f"{forecast.history.panel.unit} per household", share=False)
+    figure, grid = panels(
+        len(zones), f"{forecast.history.unit or 'Use'} per household", share=False
+    )
     colours = zone_colours(hec.index)
     for axes, zone in zip(grid, zones, strict=True):
         past, rows = hec.loc[zone].tail(MONTHS_SHOWN), forecast.table[forecast.table.zone == zone]

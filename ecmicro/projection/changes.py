@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ecmicro.io.runs import Run
+from ecmicro.io.tidy import stack_tables
 from ecmicro.projection.periods import Years
+from ecmicro.weather.runs import Run
 
 KEYS = ["zone", "scenario", "model", "period"]
 WHOLE_YEAR = 0
@@ -30,9 +31,7 @@ def with_interval(draws: np.ndarray) -> dict[str, np.ndarray]:
 
 def labelled_rows(parts: Mapping[tuple[Run, Years], pd.DataFrame]) -> pd.DataFrame:
     """Stack the tables of all runs and periods, with `KEYS` as the first columns."""
-    rows = pd.concat(
-        {(*run, str(years)): part for (run, years), part in parts.items()}, names=KEYS[1:]
-    ).reset_index()
+    rows = stack_tables({(*run, str(y)): part for (run, y), part in parts.items()}, *KEYS[1:])
     order = np.argsort(pd.factorize(rows.zone)[0], kind="stable")
     return rows[[*KEYS, *rows.columns.drop(KEYS)]].iloc[order].reset_index(drop=True)
 
@@ -56,4 +55,5 @@ def across_models(rows: pd.DataFrame) -> pd.DataFrame:
         "highest_model": change.max(),
     })  # fmt: skip
     others = rows.columns.drop([*keys, "model", "change_pct", "lower", "upper"])
-    return summary.join(groups[list(others)].mean()).reset_index()
+    how = {name: "first" if name == "unit" else "mean" for name in others}
+    return (summary.join(groups.agg(how)) if how else summary).reset_index()

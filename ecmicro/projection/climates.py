@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.downscaling.bias import METHODS, Quantity, delta_change, fit_adjustment
 from ecmicro.errors import InputError
-from ecmicro.io.runs import Run
-from ecmicro.io.weather import Weather
+from ecmicro.io.tidy import long_table
 from ecmicro.projection.periods import Years, require_months
+from ecmicro.weather.bias import METHODS, Quantity, delta_change, fit_adjustment
+from ecmicro.weather.calendar import monthly_climatology
+from ecmicro.weather.model import Weather
+from ecmicro.weather.runs import Run
 
 ADJUSTMENTS = (*METHODS, "delta", "none")
 VARIABLES: dict[str, Quantity] = {"tmean_c": "temperature", "precip_mm": "precipitation"}
@@ -64,14 +66,14 @@ def monthly_climates(
 
     def weather(frames: dict[str, pd.DataFrame]) -> Weather:
         tmean_c, precip_mm = (frames[name].T.reindex(observed.places) for name in VARIABLES)
-        return Weather(tmean_c, precip_mm)
+        return Weather.from_frames(tmean_c, precip_mm)
 
     return Climates(weather(past), {years: weather(frames) for years, frames in future.items()})
 
 
 def normals(values: pd.DataFrame) -> np.ndarray:
     """Return the mean of zones by months in each calendar month."""
-    return values.T.groupby(values.columns.month).mean().reindex(range(1, 13)).to_numpy().T
+    return monthly_climatology(values, values.columns.month)
 
 
 def bias_table(simulated: Weather, observed: Weather) -> pd.DataFrame:
@@ -82,10 +84,4 @@ def bias_table(simulated: Weather, observed: Weather) -> pd.DataFrame:
         ours, theirs = normals(seen), normals(modelled.where(seen.notna()))
         columns |= {f"observed_{name}": ours, f"simulated_{name}": theirs}
         columns[f"bias_{name}"] = theirs - ours
-    return by_zone_and_month(observed.places, columns)
-
-
-def by_zone_and_month(zones: pd.Index, columns: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Return arrays of zones by calendar months as rows."""
-    index = pd.MultiIndex.from_product([zones, range(1, 13)], names=["zone", "month_of_year"])
-    return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index)
+    return long_table(columns, zone=observed.places, month_of_year=pd.RangeIndex(1, 13))

@@ -21,19 +21,21 @@ from ecmicro.demand.daily.drivers import (
 )
 from ecmicro.demand.daily.emissions import tonnes_per_unit
 from ecmicro.demand.daily.model import DailyModel
-from ecmicro.downscaling.bias import delta_change, fit_adjustment
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.io.output import write_csv, writes_safely
-from ecmicro.io.runs import Run
-from ecmicro.io.weather import Weather
+from ecmicro.io.tidy import with_unit
 from ecmicro.projection import DAILY_FILES
 from ecmicro.projection.changes import KEYS, across_models, labelled_rows, percent, with_interval
 from ecmicro.projection.climates import require_cover
 from ecmicro.projection.netcdf import write_netcdf
 from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
 from ecmicro.projection.periods import Years, parse_periods
-from ecmicro.projection.scenarios import Scenarios
+from ecmicro.weather.bias import delta_change, fit_adjustment
+from ecmicro.weather.calendar import monthly_climatology
+from ecmicro.weather.model import Weather
+from ecmicro.weather.runs import Run
+from ecmicro.weather.scenarios import Scenarios
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -117,8 +119,29 @@ def project_daily(
     ----------
     models
         `DailyDemand.models`, or what `DailyModels.load` returns.
-    paths
-        From `read_paths`. A path of carbon intensity sets the level of the modelled one.
+    scenarios, periods
+        From `read_scenarios`, and spans of years such as ``2041-2060``.
+    paths, income_elasticity
+        From `read_paths`, and how demand follows GDP per head. A path of carbon intensity sets the
+        level of the modelled one.
+
+    Returns
+    -------
+    DailyProjection
+        Changes in percent, and demand in the unit of the models.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> days = pd.date_range("2021-01-01", "2021-12-31")
+    >>> tmean_c = 18 - 9 * np.cos(days.day_of_year / 58) + days.day % 7
+    >>> rows = pd.DataFrame({"date": days, "tmean_c": tmean_c, "mw": 50 + 2 * tmean_c})
+    >>> models = ec.model_daily(ec.read_daily(rows, "mw"), draws=0, test=False).models
+    >>> months = pd.period_range("2021-01", "2049-12", freq="M")
+    >>> run = pd.DataFrame({"month": months, "tmean_c": 15 + 2 * (months.year >= 2040)})
+    >>> scenarios = ec.read_scenarios(run.assign(scenario="ssp245"))
+    >>> ec.project_daily(models, scenarios, "2040s").table.warming_c.round(1).tolist()
+    [2.0]
     """
     spans, zones = parse_periods(periods), pd.Index(list(models.demand), name="zone")
     if cold := [zone for zone, model in models.demand.items() if not model.has_temperature]:
@@ -138,9 +161,9 @@ def project_daily(
                         zone, run.scenario, years, base_year, income_elasticity
                     ).total
                     carbon = paths.level("carbon_intensity", zone, run.scenario, years)
-                usual = before[0].groupby(before.index.month).mean()
+                usual = monthly_climatology([before[0]], before.index.month)[0]
                 rows = future[[TEMPERATURE]].assign(
-                    demand=after[0] * growth, reference=usual[after.index.month].to_numpy() * growth
+                    demand=after[0] * growth, reference=usual[after.index.month - 1] * growth
                 )
                 row = _changes(before, after, growth) | _exposure(model, reference, future)
                 if (
@@ -150,9 +173,11 @@ def project_daily(
                     row["emissions_t"] = 365.25 * _annual_mean(rows[["emissions_t"]])[0]
                 tables.setdefault((run, years), {})[zone] = row
                 days.setdefault((run, years), {})[zone] = rows.rename_axis("date")
+    table = labelled_rows({k: pd.DataFrame(v).T.rename_axis("zone") for k, v in tables.items()})
+    rows = labelled_rows({k: pd.concat(v, names=["zone"]) for k, v in days.items()})
     return DailyProjection(
-        labelled_rows({k: pd.DataFrame(v).T.rename_axis("zone") for k, v in tables.items()}),
-        labelled_rows({k: pd.concat(v, names=["zone"]) for k, v in days.items()}),
+        with_unit(table, models.unit),
+        with_unit(rows, models.unit),
         models.unit,
         (*scenarios.findings, *(paths.findings if paths else ())),
     )

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ecmicro.demand.climate_history import ClimateHistory
+from ecmicro.demand.history import History
 from ecmicro.demand.model import fit_demand
 from ecmicro.demand.response import WeatherResponse
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.output import write_csv, writes_safely
-from ecmicro.io.runs import Run
-from ecmicro.io.weather import Weather
+from ecmicro.io.tidy import stack_tables, with_unit
 from ecmicro.projection import FILES
 from ecmicro.projection.changes import (
     KEYS,
@@ -33,7 +32,9 @@ from ecmicro.projection.netcdf import write_netcdf
 from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
 from ecmicro.projection.periods import Years, parse_periods
 from ecmicro.projection.responses import FittedRegressors, FittedResponse, Uses
-from ecmicro.projection.scenarios import Scenarios
+from ecmicro.weather.model import Weather
+from ecmicro.weather.runs import Run
+from ecmicro.weather.scenarios import Scenarios
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,7 +74,7 @@ class Projection:
     table: pd.DataFrame
     years: pd.DataFrame
     bias: pd.DataFrame
-    history: ClimateHistory
+    history: History
     response: WeatherResponse | None
     adjustment: str
     findings: tuple[Finding, ...]
@@ -109,11 +110,11 @@ class Projection:
     def __repr__(self) -> str:
         shown = ["zone", "scenario", "period", "warming_c", "change_pct", "lower", "upper"]
         table = self.summary[shown].round(1).to_string(index=False, max_rows=20, na_rep="–")
-        return f"Projected annual use in {count_of(len(self.history.zones), 'zone')}\n{table}"
+        return f"Projected annual use in {count_of(len(self.history.labels), 'zone')}\n{table}"
 
 
 def project_demand(
-    history: ClimateHistory,
+    history: History,
     scenarios: Scenarios,
     periods: str | Sequence[str],
     *,
@@ -131,7 +132,7 @@ def project_demand(
     Parameters
     ----------
     history, scenarios
-        From `read_history` and `read_scenarios`.
+        From `zone_history` or `read_history`, and from `read_scenarios`.
     periods
         Such as ``2036-2045``.
     method
@@ -146,16 +147,40 @@ def project_demand(
     paths, income_elasticity
         From `read_paths`, to scale totals and emissions; and how use follows GDP per head.
     response
-        A saved response to use, in place of fitting one.
+        A forecast's or a saved response to use, in place of fitting one.
+    seed
+        For the draws behind the intervals.
+    progress
+        Called with the name of each step.
+
+    Returns
+    -------
+    Projection
+        Changes in percent, and use in the unit of the history.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> months = pd.period_range("2020-01", "2049-12", freq="M")
+    >>> run = pd.DataFrame({"month": months, "tmean_c": 28 - 3 * abs(months.month - 7)})
+    >>> history = ec.read_history(run[:48].assign(hec=400 + run.tmean_c**2), "hec")
+    >>> run = run.assign(scenario="ssp245", tmean_c=run.tmean_c + 2 * (months.year >= 2040))
+    >>> projection = ec.project_demand(history, ec.read_scenarios(run), "2040s")
+    >>> projection.years.warming_c.round(1).tolist()
+    [2.0]
     """
     spans, bias, method = parse_periods(periods), require_adjustment(bias), method.strip().lower()
     if method not in DRAWS:
         raise InputError(f"{method!r} is not a method of projection. Use {' or '.join(DRAWS)}.")
     if method == "paper" and (adapt or response):
         raise InputError("The paper's method has no cooling response to adapt or to reload.")
-    announce, zones = progress or (lambda step: None), history.zones
-    history, households = _per_household(history)
-    observed = _observed_weather(history)
+    announce, whole = progress or (lambda step: None), history
+    if history.panel is not None:
+        scenarios = scenarios.over_areas(
+            history.zones, history.panel.mean_households, history.areas
+        )
+    history, households = _per_household(history.for_climate())
+    zones, observed = history.labels, _observed_weather(history)
     runs = scenarios.for_zones(zones, history.weather.lonlat).runs
     climates = {run: monthly_climates(run, w, observed, spans, bias) for run, w in runs.items()}
     findings = [*history.findings, *scenarios.findings, *(paths.findings if paths else ())]
@@ -168,8 +193,8 @@ def project_demand(
         fitted = FittedRegressors({zone: each.regressor for zone, each in impact.zones.items()})
     else:
         if response is None:
-            use = history.table.pivot(index="zone", columns="month", values="use").loc[zones]
-            response = fit_demand(use, history.weather).response
+            # The same months, zones and days as a forecast has, so that both find one response.
+            response = fit_demand(whole.hec if whole.has_hec else whole.use, whole.weather).response
         response = _for_zones(response, zones)
         fitted = FittedResponse([response, *response.draws(DRAWS[method], seed)], adapt or {})
     parts, base_year = {}, int(observed.months[-1].year)
@@ -179,13 +204,13 @@ def project_demand(
             rows = _changes(fitted.uses(reference, future), reference, future, observed)
             scaling = _scaling(paths, zones, run, years, base_year, income_elasticity)
             parts[run, years] = _with_totals(rows, scaling, households, history)
-    rows = labelled_rows(parts)
+    rows = with_unit(labelled_rows(parts), history.unit)
     monthly = rows.month_of_year != WHOLE_YEAR
-    biases = pd.concat({run: bias_table(w, observed) for run, w in runs.items()}, names=KEYS[1:3])
+    biases = stack_tables({run: bias_table(w, observed) for run, w in runs.items()}, *KEYS[1:3])
     return Projection(
         rows[monthly].reset_index(drop=True),
         rows[~monthly].drop(columns="month_of_year").reset_index(drop=True),
-        biases.reset_index(),
+        biases,
         history,
         response,
         bias,
@@ -193,20 +218,18 @@ def project_demand(
     )
 
 
-def _per_household(history: ClimateHistory) -> tuple[ClimateHistory, pd.Series]:
+def _per_household(history: History) -> tuple[History, pd.Series]:
     """Return the history per household wherever it has counts, and each zone's latest count."""
     rows = history.table
     households = rows.groupby("zone").tail(12).groupby("zone").households.mean()
-    if history.per_household or rows.households.isna().any():
+    if not history.has_hec:
         return history, households
-    table = rows.assign(use=rows.use / rows.households)
-    return replace(history, table=table, per_household=True), households
+    return replace(history, use=history.hec, per_household=True), households
 
 
-def _observed_weather(history: ClimateHistory) -> Weather:
-    months = pd.period_range(history.table.month.min(), history.table.month.max(), name="month")
-    weather = history.weather.at(history.zones).over(months)
-    return Weather(weather.tmean_c, weather.precip_mm)
+def _observed_weather(history: History) -> Weather:
+    weather = history.weather.over(history.months)
+    return Weather.from_frames(weather.tmean_c, weather.precip_mm)
 
 
 def _for_zones(response: WeatherResponse, zones: pd.Index) -> WeatherResponse:
@@ -255,7 +278,7 @@ def _scaling(
 
 
 def _with_totals(
-    rows: pd.DataFrame, scaling: pd.DataFrame, households: pd.Series, history: ClimateHistory
+    rows: pd.DataFrame, scaling: pd.DataFrame, households: pd.Series, history: History
 ) -> pd.DataFrame:
     scaling = scaling.assign(count=households).reindex(rows.index, level="zone")
     growth, use = scaling.households * scaling.per_household, rows.pop("use")

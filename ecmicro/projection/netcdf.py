@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ecmicro import __version__
-from ecmicro.io.netcdf import quiet_netcdf4
 from ecmicro.projection.periods import parse_period
+from ecmicro.weather.netcdf import quiet_netcdf4
 
 LONG_NAMES = {
     "zone": "zone",

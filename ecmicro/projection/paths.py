@@ -17,10 +17,10 @@ from ecmicro.io.dates import year_number
 from ecmicro.io.energy_units import grams_per_kwh
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_keys
-from ecmicro.io.runs import LABELS, scenario_name
 from ecmicro.io.tables import Table, read_each
 from ecmicro.io.usage_columns import YEAR
 from ecmicro.projection.periods import Years
+from ecmicro.weather.runs import LABELS, scenario_name
 
 QUANTITIES = {
     "population": (r"(total)?(population|pop)(index|thousands?|millions?)?",),
@@ -124,6 +124,26 @@ def read_paths(
 
     ``zone`` (or the column ``by``) and ``scenario`` are optional. Population and GDP may be in any
     unit. Carbon intensity is in g/kWh unless its heading says otherwise, as in ``lb/MWh``.
+
+    Parameters
+    ----------
+    source
+        A table or a DataFrame.
+    by
+        The column that names the zones.
+    decimal
+        The decimal mark, where the file leaves it open.
+
+    Returns
+    -------
+    Paths
+        For `project_demand` and `project_daily`.
+
+    Examples
+    --------
+    >>> paths = read_paths(pd.DataFrame({"year": [2020, 2050], "population": [100, 130]}))
+    >>> paths.table.population.tolist()
+    [100.0, 130.0]
     """
     zone_names = (re.escape(key(by or "zone")), "zone")
     found = read_each(source, lambda table: _interpret(table, zone_names), decimal=decimal)

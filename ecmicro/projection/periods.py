@@ -12,8 +12,8 @@ from ecmicro.errors import InputError
 from ecmicro.io.dates import YEARS
 
 if TYPE_CHECKING:
-    from ecmicro.io.runs import Run
-    from ecmicro.io.weather import Weather
+    from ecmicro.weather.model import Weather
+    from ecmicro.weather.runs import Run
 
 # Some runs start in December or stop in November, which should not cost them a period.
 FEWEST_COVERED = 0.9

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.demand.impact.boxes import ClimateRegressor, usual_weather
-from ecmicro.demand.response import WeatherResponse, calendar_means
+from ecmicro.demand.response import WeatherResponse
 from ecmicro.errors import InputError, quote_some
-from ecmicro.io.weather import Weather
 from ecmicro.projection.climates import normals
+from ecmicro.weather.model import Weather
 
 COOLING = ["cooling_balance_c", "cooling_slope"]
 # A zone learns from another only if that one's hottest month is this much hotter.
@@ -50,7 +50,7 @@ class FittedResponse:
     def uses(self, reference: Weather, future: Weather) -> Uses:
         best, donors = self.draws[0], self._donors(reference, future)
         rain = normals(reference.precip_mm)[:, future.months.month - 1]
-        usual_rain = replace(future, precip_mm=pd.DataFrame(rain, future.places, future.months))
+        usual_rain = future.with_monthly(precip_mm=pd.DataFrame(rain, future.places, future.months))
         return Uses(
             np.array([_mean_use(draw, reference) for draw in self.draws]),
             np.array([_mean_use(_adapted(draw, donors), future) for draw in self.draws]),
@@ -95,7 +95,7 @@ def _adapted(response: WeatherResponse, donors: np.ndarray) -> WeatherResponse:
 
 def _mean_use(response: WeatherResponse, weather: Weather) -> np.ndarray:
     """Every February gets the same length, so that leap years do not pass for a change."""
-    factor = calendar_means(response.factor(weather).to_numpy(), weather.months.asi8 % 12)
+    factor = normals(response.factor(weather))
     days = np.array([31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
     return factor * response.base_hec.to_numpy() * days
 

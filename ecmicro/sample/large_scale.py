@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ecmicro.io.netcdf import quiet_netcdf4
 from ecmicro.sample.city import CENTRE_LAT, CENTRE_LON
 from ecmicro.sample.climate import Weather, draw_weather
+from ecmicro.weather.netcdf import quiet_netcdf4
 
 LAST_MONTH = "2060-12"
 # Each model's bias in °C and its sensitivity; each scenario's warming in °C a decade.

@@ -18,16 +18,16 @@ from ecmicro.io.bill_columns import HoldsBills
 from ecmicro.io.columns import AmbiguousColumn
 from ecmicro.io.files import TABLE_SUFFIXES, PathLike, expand_paths
 from ecmicro.io.ids import id_column
-from ecmicro.io.netcdf import NETCDF_SUFFIXES
 from ecmicro.io.output import replacing_file
-from ecmicro.io.runs import netcdf_labels, table_labels
-from ecmicro.io.stations import read_station_climate
 from ecmicro.io.tables import NotThisTable, read_each
 from ecmicro.io.usage import CELL, read_usage_rows
 from ecmicro.io.usage_columns import UsageOptions
-from ecmicro.io.weather import read_weather
 from ecmicro.panel.totals import combine
 from ecmicro.study.description import FORMAT, validate_study
+from ecmicro.weather.netcdf import NETCDF_SUFFIXES
+from ecmicro.weather.normals import station_normals
+from ecmicro.weather.reading import read_weather
+from ecmicro.weather.runs import netcdf_labels, table_labels
 
 SHAPEFILE_COMPANIONS = (".shx", ".dbf", ".prj", ".cpg", ".sbn", ".sbx", ".qix", ".xml")
 
@@ -209,7 +209,7 @@ def _kind(
 
 def _has_stations(path: Path) -> bool:
     with suppress(InputError):
-        return any("temperature" in name for name in read_station_climate(path, [7, 8])[0])
+        return any("temperature" in name for name in station_normals(path, [7, 8])[0])
     return False
 
 

@@ -15,7 +15,8 @@ from ecmicro.errors import InputError
 from ecmicro.geometry.projection import WGS84, plane_of, project
 from ecmicro.io.attributes import numeric_attribute
 from ecmicro.io.files import PathLike
-from ecmicro.io.stations import read_station_climate
+from ecmicro.weather.model import Weather
+from ecmicro.weather.normals import station_normals
 from ecmicro.zones.measures import explained, zone_means
 from ecmicro.zones.snapping import hosts_of
 from ecmicro.zones.zoning import Zoning
@@ -48,7 +49,7 @@ class ClimateEvidence:
     values
         ``variable``, ``zone`` and ``value`` at each site.
     units
-        The heading, with its unit, that each station variable had in its file.
+        The unit of each station variable.
     """
 
     table: pd.DataFrame
@@ -92,24 +93,39 @@ class ClimateEvidence:
 def climate_evidence(
     zoning: Zoning,
     *,
-    stations: PathLike | pd.DataFrame | None = None,
+    stations: Weather | PathLike | pd.DataFrame | None = None,
     columns: Sequence[str] = (),
 ) -> ClimateEvidence:
     """Measure how well the zones separate temperature, elevation or the like.
 
     Parameters
     ----------
+    zoning
+        From `find_zones` or `assign_zones`.
     stations
-        A table with ``lon``, ``lat``, and temperature by month or elevation, in any unit.
-        Stations outside the areas are not used.
+        A `Weather` at stations or cells, or a file of it. A table needs only ``lon``, ``lat``, and
+        temperature by month or elevation, in any unit. Stations outside the areas are not used.
     columns
         Columns of the areas to test too.
+
+    Returns
+    -------
+    ClimateEvidence
+        The share of each variable's variance that the zones explain, with a verdict.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> city = ec.simulate_city(60, months=24, seed=1)
+    >>> zoning = ec.assign_zones(ec.read_usage(city.usage), city.areas, city.areas.true_zone)
+    >>> ec.climate_evidence(zoning, stations=city.stations).table.variable.tolist()
+    ['summer temperature', 'winter temperature', 'elevation']
     """
     areas = zoning.territory.areas
     by_site = {name: numeric_attribute(areas, name).set_axis(range(len(areas))) for name in columns}
     units: dict[str, str] = {}
     if stations is not None:
-        climate, units = read_station_climate(stations, zoning.territory.summer_months[:2])
+        climate, units = station_normals(stations, zoning.territory.summer_months[:2])
         hosts = _hosts(climate.pop("lon").to_numpy(), climate.pop("lat").to_numpy(), zoning)
         if (hosts < 0).all():
             raise InputError("No station lies in the zoned areas. Check their lon and lat.")

@@ -464,7 +464,7 @@ def test_stations_saved_another_way_read_the_same(city, workbook):
 def test_an_index_widens_the_cells_that_are_read(tmp_path):
     import xarray as xr
 
-    from ecmicro.io.netcdf import quiet_netcdf4
+    from ecmicro.weather.netcdf import quiet_netcdf4
 
     axes = {"time": pd.date_range("2000", periods=24, freq="MS")}
     axes |= {"lat": np.arange(20.0, 81), "lon": np.arange(-90.0, 41)}

@@ -123,6 +123,23 @@ def test_station_weather_is_weighted_by_population(days):
     assert features.holiday["2020-07-14"] == 1
 
 
+def test_each_zone_takes_its_own_stations_and_the_features_asked_for(days):
+    days = days.head(60)
+    load = pd.concat(days[["date", "load_mw"]].assign(feeder=name) for name in "AB")
+    stations = pd.concat(
+        days[["date"]].assign(feeder=zone, station=name, population=people, temp_c=added, wind=2.0)
+        for zone, name, people, added in [("A", "x", 3, 0), ("A", "y", 1, 4), ("B", "x", 1, 9)]
+    ).assign(sky=np.resize(["dew", "clear", "clear"], 180))
+    records = ec.read_daily(load, "load_mw", by="feeder", weather=stations, ignore=["wind"]).records
+    assert list(records["A"].features) == ["tmean_c", "sky is dew"]
+    assert [records[zone].features.tmean_c.mean() for zone in "AB"] == pytest.approx([1, 9])
+    weather = ec.read_weather(stations.query("feeder == 'B'"), columns={"zone": "feeder"})
+    data = ec.read_daily(
+        load, "load_mw", weather=weather, by="feeder", zones="B", features=["wind"]
+    )
+    assert list(data.records["B"].features) == ["wind"]
+
+
 def test_the_command_predicts_empty_rows_in_every_zone(days, command, tmp_path):
     recent = days.tail(200).drop(columns="carbon_intensity")
     rows = pd.concat(

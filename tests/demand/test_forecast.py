@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,7 +55,7 @@ def test_the_unseen_year_is_foretold_and_normal_weather_widens_the_interval(hist
 
 
 def test_given_weather_moves_the_forecast_and_normalising_removes_the_weather(history, forecast):
-    hot = replace(history.weather, tmean_c=history.weather.tmean_c + 3)
+    hot = history.weather.with_monthly(tmean_c=history.weather.tmean_c + 3)
     change = (
         (forecast.model.predict(12, hot).hec / forecast.table.hec)
         .groupby(forecast.table.month.dt.month)
@@ -65,7 +63,7 @@ def test_given_weather_moves_the_forecast_and_normalising_removes_the_weather(hi
     )
     assert change[8] > 1.1 and change[2] < 0.95
     rows = forecast.normalised().set_index(["zone", "month"])
-    yearly = np.log(rows).groupby("zone").diff(12).std()
+    yearly = np.log(rows.drop(columns="unit")).groupby("zone").diff(12).std()
     assert yearly.normalised_hec < 0.4 * yearly.hec
 
 

@@ -77,7 +77,7 @@ def test_the_command_takes_groups_and_the_papers_protocol(command, tmp_path):
 
 def test_a_short_history_is_refused():
     with pytest.raises(ec.InputError, match="20 usable months"):
-        ec.read_history(region(1, 1).head(20), "kwh")
+        ec.climate_impact(ec.read_history(region(1, 1).head(20), "kwh"))
 
 
 def test_real_states_peak_when_they_should(real_data):

@@ -3,11 +3,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ecmicro.demand.weather import weather_by_zone
-from ecmicro.demand.weather_history import zone_history
+from ecmicro.demand.history import zone_history
 from ecmicro.errors import InputError
-from ecmicro.io.weather import read_weather
 from ecmicro.panel.reading import read_usage
+from ecmicro.weather.aggregation import weather_by_zone
+from ecmicro.weather.reading import read_weather
 
 MONTHS = pd.period_range("2020-01", "2021-12", freq="M")
 IDS = pd.Index(["01", "02", "03"], name="area_id")

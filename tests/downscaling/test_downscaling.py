@@ -11,7 +11,8 @@ from ecmicro.downscaling.anomalies import Climatology
 from ecmicro.downscaling.indices import index_pattern
 from ecmicro.downscaling.koppen import koppen_class
 from ecmicro.downscaling.runs import with_history
-from ecmicro.io.netcdf import quiet_netcdf4
+from ecmicro.weather.model import Field
+from ecmicro.weather.netcdf import quiet_netcdf4
 
 WARMING = 4.0
 
@@ -250,3 +251,36 @@ def test_published_files_with_odd_calendars_and_tables_of_anomalies_are_read(rea
         ).scores.skill.item()
         > 0.5
     )
+
+
+@pytest.fixture(scope="module")
+def one_station():
+    """A simulated station that follows its predictor exactly, and a run that warms by 3 °C."""
+    months = pd.period_range("2001-01", "2060-12", freq="M")
+    celsius = 14 - 8 * np.cos(months.month / 1.91) + np.random.default_rng(0).normal(0, 1.5, 720)
+    run = pd.DataFrame({"month": months, "temp": celsius + 3 * (months.year > 2020)})
+    return ec.read_weather(run[:240].rename(columns={"temp": "tmean_c"})), run
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1, 0), (1.8, 32), (1 / 6, -14 / 6)])
+def test_warming_is_in_celsius_whatever_the_predictor_is_in(one_station, factor, offset):
+    observed, run = one_station
+    run = run.assign(temp=run.temp * factor + offset)
+    runs = ec.read_model_runs(run.assign(scenario="rcp85"))
+    result = ec.downscale(observed, ec.read_predictors(run[:240]), runs)
+    assert result.changes.change.item() == pytest.approx(3, abs=0.4)
+
+
+def test_a_model_that_learnt_unconverted_fahrenheit_is_given_fahrenheit(one_station):
+    observed, run = one_station
+    rows = run[:240].assign(temp=run.temp * 1.8 + 32)
+    as_given = {"tas": Field(rows.set_index("month").set_axis(["all"], axis=1), None)}
+    model = ec.downscale(observed, as_given).model
+    np.testing.assert_allclose(model.predict(ec.read_predictors(rows)), model.predict(as_given))
+
+
+def test_a_run_in_an_open_unit_is_not_adjusted(one_station):
+    observed, run = one_station
+    runs = ec.read_model_runs(run.assign(temp=run.temp / 10, scenario="rcp85"))
+    with pytest.raises(ec.InputError, match="names no unit"):
+        ec.downscale(observed, runs=runs)

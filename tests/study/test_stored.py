@@ -17,11 +17,11 @@ import pytest
 from sklearn.base import clone
 
 import ecmicro as ec
-from ecmicro.io.fields import Field
 from ecmicro.io.state import RefitWarning, load_state, save_state
 from ecmicro.io.state_format_1 import to_format_2
 from ecmicro.io.stored_classes import CACHED, MIGRATIONS, MODELS
 from ecmicro.study.description import load_study
+from ecmicro.weather.model import Field
 
 STORED = Path(__file__).parent / "stored" / "format_1"
 MONTHS = pd.period_range("2030-01", periods=12, freq="M")

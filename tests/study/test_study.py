@@ -49,6 +49,14 @@ def test_the_sample_runs_every_stage_and_writes_what_the_manifest_lists(finished
         assert set(pd.read_csv(finished.folder / f"{name}.csv").zone) == {1, 2, 3, 4}
 
 
+def test_the_projection_takes_the_forecasts_response_and_fits_none(copy, monkeypatch):
+    monkeypatch.delattr("ecmicro.projection.monthly.fit_demand")
+    edit(copy[0], "2041-2060", "2051-2060")
+    used = ec.run_study(*copy, reuse=True)["projection"].response.to_frame()
+    written = pd.read_csv(copy[1] / "weather_response.csv")
+    assert used.estimate.tolist() == pytest.approx(written.estimate.tolist(), 1e-4, nan_ok=True)
+
+
 def test_a_rerun_with_nothing_changed_redoes_nothing_and_gives_the_same_files(copy):
     earlier = contents(copy[1])
     again = ec.run_study(*copy, reuse=True)

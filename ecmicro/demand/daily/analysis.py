@@ -14,13 +14,14 @@ from sklearn.base import clone
 from ecmicro.demand.daily import FILES
 from ecmicro.demand.daily.emissions import emissions, tonnes_per_unit
 from ecmicro.demand.daily.model import DailyModel
-from ecmicro.demand.daily.record import ONE_REGION, DailyData, Record, by_zone, spell_days
+from ecmicro.demand.daily.record import ONE_REGION, DailyData, Record, spell_days
 from ecmicro.demand.daily.trials import Trial, run_trial, splits_of
 from ecmicro.demand.daily.uncertainty import OUTLYING
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
+from ecmicro.io.tidy import stack_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -101,7 +102,7 @@ class DailyDemand:
             for test, trial in trials.items()
             if not explained or (test == "weeks" and trial.tunings)
         }
-        return pd.concat(tables, names=["zone", "test"]).reset_index() if tables else pd.DataFrame()
+        return stack_tables(tables, "zone", "test")
 
 
 def model_daily(
@@ -126,6 +127,23 @@ def model_daily(
         default one. The paper tried 200, and 0 leaves them out.
     test
         Whether to judge any model.
+    seed
+        For the hidden weeks, the searches and the boosting.
+    progress
+        Called with the name of each step.
+
+    Returns
+    -------
+    DailyDemand
+        The models, each day's prediction in the unit of demand, and the scores.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> days = pd.date_range("2021-01-01", periods=120)
+    >>> rows = pd.DataFrame({"date": days, "tmean_c": days.day % 9, "mw": 90 - days.day % 9})
+    >>> list(ec.model_daily(ec.read_daily(rows, "mw"), draws=0, test=False).models.demand)
+    ['all']
     """
     if draws < 0 or seed < 0:
         raise InputError("The draws and the seed cannot be negative.")
@@ -151,7 +169,9 @@ def model_daily(
         announce(f"Judging the models{where} on hidden days")
         splits = splits_of(record.usable.index, seed) if test else {}
         trials[zone] = {name: run_trial(record, s, model, draws) for name, s in splits.items()}
-    return DailyDemand(data, models, by_zone(predictions), trials, tuple(merge_findings(findings)))
+    return DailyDemand(
+        data, models, stack_tables(predictions, "zone"), trials, tuple(merge_findings(findings))
+    )
 
 
 def _fit_and_predict(

@@ -16,9 +16,9 @@ from ecmicro.demand.daily import terms
 from ecmicro.demand.daily.calendar import recurring_dips
 from ecmicro.demand.daily.drivers import FELT, TEMPERATURE, YEAR_DAYS, day_numbers, warmed
 from ecmicro.demand.daily.fitting import Fit, Problem, fit_terms, stacked
-from ecmicro.demand.daily.history import History, by_date, dates_of
 from ecmicro.demand.daily.scale import Scale
 from ecmicro.demand.daily.signals import Layout, Signals
+from ecmicro.demand.daily.training_days import TrainingDays, by_date, dates_of
 from ecmicro.demand.daily.uncertainty import LEAST_DRIFT, OPTIMISM, OUTLYING, ErrorModel, robust_sd
 from ecmicro.errors import InputError, count_of
 from ecmicro.io.files import PathLike
@@ -75,7 +75,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
     def fit(self, X: pd.DataFrame, y: ArrayLike) -> Self:
         """Fit to the days whose demand is known. The others still lend their weather."""
         demand = self._known(X, y)
-        self.history_ = History.of(X, self.country)
+        self.history_ = TrainingDays.of(X, self.country)
         self.scale_ = Scale.of(demand.to_numpy(), self.power if demand.min() > 0 else 1.0)
         days, target = self.history_.around(self.history_.days), self.scale_.forward(demand)
         self.layout_ = Layout.learn(days, target)

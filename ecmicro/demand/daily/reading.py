@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,25 +12,33 @@ import pandas as pd
 
 from ecmicro.demand.daily.calendar import public_holidays
 from ecmicro.demand.daily.drivers import AT_REST, HOLIDAY
-from ecmicro.demand.daily.history import MOST_DAYS
+from ecmicro.demand.daily.features import FeatureChoice, as_features
 from ecmicro.demand.daily.record import ONE_REGION, DailyData, Record, screened
-from ecmicro.demand.daily.weather import WeatherReader, with_derived
-from ecmicro.demand.weather import zone_labels
+from ecmicro.demand.daily.training_days import MOST_DAYS
+from ecmicro.demand.daily.weather import PopulationWeights, with_derived
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io import activity
 from ecmicro.io.columns import named_column
-from ecmicro.io.daily_tables import DailyOptions, daily_rows
 from ecmicro.io.days import to_days
 from ecmicro.io.energy_units import grams_per_kwh, load_unit
 from ecmicro.io.files import PathLike, expand_paths
+from ecmicro.io.hours import time_columns
 from ecmicro.io.ids import match_ids, read_ids
 from ecmicro.io.population import read_population
 from ecmicro.io.tables import Table, read_each
 from ecmicro.limits import require_at_most
+from ecmicro.weather.aggregation import zone_labels
+from ecmicro.weather.model import Weather
+from ecmicro.weather.options import Reading
+from ecmicro.weather.reading import cells_around, read_parts
+from ecmicro.weather.tables import columns_present, read_steps
+from ecmicro.weather.units import ANY_TEMPERATURE
 
 Source: TypeAlias = PathLike | pd.DataFrame
 Sources: TypeAlias = Source | Iterable[PathLike]
+# The share of its steps that a day of demand needs.
+FEWEST_STEPS = 0.9
 
 
 def read_daily(
@@ -38,7 +47,7 @@ def read_daily(
     *,
     by: str | None = None,
     zones: Sequence[str] = (),
-    weather: Sources = (),
+    weather: Weather | Sources = (),
     population: Source | None = None,
     country: str | None = None,
     stringency: Source | None = None,
@@ -61,12 +70,15 @@ def read_daily(
 
     Parameters
     ----------
+    source
+        Tables, globs or a DataFrame.
     target, carbon_intensity
         Columns of ``source``. Rows with an empty target are kept, to be predicted.
     by, zones
         The column that tells zones apart, and the only zones to read.
     weather, population
-        More features, from tables or NetCDF, and the people by whom to weight stations and cells.
+        More features, as a `Weather`, tables or NetCDF, and the people by whom to weight stations
+        and cells.
     country
         Such as ``FR`` or ``US-CA``. It adds holidays, and picks the rows of the activity files.
     stringency, mobility, gdp
@@ -78,8 +90,42 @@ def read_daily(
         power or of an unknown unit are averaged.
     timezone, hour_ending
         The local zone, for times in UTC, and whether times mark the end of their step.
+    columns
+        From a role (``date``, ``hour``, ``temperature``, ``holiday``, ...) to its column.
+    temperature_unit
+        ``C``, ``F`` or ``K``, for columns that do not name it.
+    first_day, last_day
+        As ``YYYY-MM-DD``. Days outside them are left out.
+    sheet, decimal
+        The sheet of a workbook, and the decimal mark where a file leaves it open.
+
+    Returns
+    -------
+    DailyData
+        Each zone's demand and features by local day, with temperatures in °C.
+
+    Examples
+    --------
+    >>> hours = pd.date_range("2024-01-01", periods=48, freq="h")
+    >>> rows = pd.DataFrame({"time": hours, "load_mwh": 10, "temp_f": 50})
+    >>> read_daily(rows, "load_mwh").to_frame()[["demand", "tmean_c"]].to_numpy()
+    array([[240.,  10.],
+           [240.,  10.]])
     """
-    options = DailyOptions(columns or {}, features, ignore, timezone, hour_ending, temperature_unit)
+    choice = FeatureChoice(columns or {}, features, ignore)
+    reading = Reading(
+        choice.columns,
+        temperature_unit,
+        timezone=timezone,
+        hour_ending=hour_ending,
+        by=by,
+        wanted=choice.takes,
+        choose=choice.of_table,
+        required=(ANY_TEMPERATURE,),
+        to_pascals=False,
+        for_load=True,
+        option="--column",
+    )
     findings: list[Finding] = []
     units = set()
 
@@ -95,9 +141,17 @@ def read_daily(
             )
         summed = ["demand"] if own_unit and own_unit.endswith("h") else []
         taken = [*map(str, names.values()), *zone_column]
-        rows = daily_rows(table, places, options, targets=targets, summed=summed, taken=taken)
-        findings.extend(table.findings)
-        return rows
+        part = replace(table, frame=table.frame.loc[places.index].copy())
+        chosen = columns_present(table, choice.columns)
+        taken += filter(None, time_columns(part, chosen))
+        found = choice.of_table(part, [c for c in part.frame if c not in taken], chosen)
+        steps = read_steps(
+            part, places, found, replace(reading, columns=chosen),
+            targets=targets, summed=summed, fewest_steps=FEWEST_STEPS,
+        )  # fmt: skip
+        rows, guessed = as_features(*steps)
+        findings.extend([*part.findings, *guessed])
+        return rows.set_axis(rows.index.set_levels(rows.index.levels[1].to_timestamp(), level=1))
 
     sheets = [sheet] if sheet else []
     parts = [
@@ -110,12 +164,16 @@ def read_daily(
     rows = _within(_joined(parts, findings), first_day, last_day)
     labels = zone_labels(rows.index.get_level_values("place").to_series())
     outside = None
-    if weather_sources := _sources(weather):
+    if isinstance(weather, Weather) or _sources(weather):
         people = None if population is None else read_population(population, by)
-        reader = WeatherReader(labels, by, people, options)
-        outside = reader.read(weather_sources)
-        findings += reader.findings
-    options.require_all_met()
+        weights = PopulationWeights(labels, by, people)
+        if isinstance(weather, Weather):
+            outside = weights.features([weather], choice)
+        else:
+            cells = cells_around(None if people is None else people[["lon", "lat"]].to_numpy())
+            outside = weights.features(read_parts(weather, replace(reading, cells=cells)), None)
+        findings += weights.findings
+    choice.require_all_met()
     indices = _activity(stringency, mobility, gdp, country)
     records = {}
     for zone in labels:

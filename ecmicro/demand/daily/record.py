@@ -11,6 +11,7 @@ import pandas as pd
 from ecmicro.demand.daily.drivers import HOLIDAY, TEMPERATURE
 from ecmicro.errors import count_of
 from ecmicro.findings import Finding, finding_if_any
+from ecmicro.io.tidy import stack_tables
 
 ONE_REGION = "all"
 # Weather and holidays move a day by less than this factor; a slipped digit moves it by more.
@@ -74,7 +75,7 @@ class DailyData:
             zone: pd.concat([r.demand, r.carbon_intensity], axis=1).join(r.features)
             for zone, r in self.records.items()
         }
-        return by_zone(rows)
+        return stack_tables(rows, "zone")
 
     def __repr__(self) -> str:
         rows = self.to_frame()
@@ -85,11 +86,6 @@ class DailyData:
             f"{count_of(rows.demand.count(), 'day')}\nFeatures: "
             f"{', '.join(features) or 'none'}\n{count_of(len(self.findings), 'finding')}"
         )
-
-
-def by_zone(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Put the zones' tables one under another, with the zone and the index as columns."""
-    return pd.concat(tables, names=["zone"]).reset_index()
 
 
 def spell_days(zone: str, dates: pd.DatetimeIndex) -> list[str]:

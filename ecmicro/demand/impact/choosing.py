@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ecmicro.demand.climate_history import DAYS_IN_MEAN_MONTH, ClimateHistory
+from ecmicro.demand.history import History
 from ecmicro.errors import InputError
 from ecmicro.learn.comparison import Comparison, compare_models
 from ecmicro.learn.fitting import Trials, run_fits
@@ -23,6 +23,7 @@ CANDIDATES = (
 FOLDS = 10
 VALIDATION_SHARE = 0.2
 # Folds of whole years hardly change from one repeat to the next; only the seeds do.
+DAYS_IN_MEAN_MONTH = 365.25 / 12
 REPEATS = {"years": 3, "paper": 100}
 
 
@@ -58,7 +59,7 @@ class Protocol:
         listed = [models] if isinstance(models, str) else models
         return cls(name, labelled(listed or CANDIDATES), repeats or REPEATS[name], seed)
 
-    def table_of(self, history: ClimateHistory, zone: str) -> tuple[pd.DataFrame, pd.Series]:
+    def table_of(self, history: History, zone: str) -> tuple[pd.DataFrame, pd.Series]:
         """Return a zone's features and its use, by month."""
         rows = history.of(zone)
         varying = [name for name in (*CLIMATE, *history.covariates) if rows[name].nunique() > 1]

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ecmicro.demand.climate_history import ClimateHistory
+from ecmicro.demand.history import History
 from ecmicro.demand.impact import FILES
 from ecmicro.demand.impact.boxes import ClimateRegressor
 from ecmicro.demand.impact.choosing import Protocol
 from ecmicro.demand.impact.zone import ZoneImpact, coldest_months, monthly_impacts
 from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.findings import Finding
+from ecmicro.io.tidy import stack_tables, with_unit
 from ecmicro.learn.regressors import Model
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ class ClimateImpact:
     """The impact of climate by zone. ``impact["Florida"]`` is one zone's `ZoneImpact`."""
 
     zones: Mapping[str, ZoneImpact]
-    history: ClimateHistory
+    history: History
     protocol: Protocol
 
     def __getitem__(self, zone: object) -> ZoneImpact:
@@ -38,10 +40,15 @@ class ClimateImpact:
             raise InputError(f"There is no zone {str(zone)!r} among {quote_some(self.zones, 12)}.")
         return self.zones[str(zone)]
 
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Those of the history, with the months and zones that were left out."""
+        return self.history.findings
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each zone and calendar month."""
-        return self._stacked(lambda each: each.months.reset_index())
+        return with_unit(self._stacked(lambda each: each.months), self.history.unit)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -65,7 +72,11 @@ class ClimateImpact:
             self._stacked(_dependence),
             self._stacked(_surface),
         ]
-        return {name: table for name, table in zip(FILES, tables, strict=True) if len(table)}
+        named = {name: table for name, table in zip(FILES, tables, strict=True) if len(table)}
+        return {
+            name: table if "correlation" in table else with_unit(table, self.history.unit)
+            for name, table in named.items()
+        }
 
     def plot(self) -> Figure:
         """Draw the impact of each calendar month in each zone."""
@@ -80,11 +91,11 @@ class ClimateImpact:
 
     def _stacked(self, rows_of: Callable[[ZoneImpact], pd.DataFrame]) -> pd.DataFrame:
         parts = {zone: rows_of(each) for zone, each in self.zones.items()}
-        return pd.concat(parts, names=["zone"]).droplevel(1).reset_index()
+        return stack_tables(parts, "zone")
 
 
 def climate_impact(
-    history: ClimateHistory,
+    history: History,
     *,
     protocol: str = "years",
     models: Sequence[Model] | Mapping[str, Model] | None = None,
@@ -99,7 +110,7 @@ def climate_impact(
     Parameters
     ----------
     history
-        From `read_history`.
+        From `zone_history` or `read_history`.
     protocol
         ``years`` judges regressors on whole years that they did not see. ``paper`` holds out
         months at random, which flatters them.
@@ -111,6 +122,25 @@ def climate_impact(
         Resamples of the years behind the intervals; 0 for none.
     cold_months
         The cold season of the least-squares table; by default the four coldest months.
+    seed
+        For the folds, the regressors and the resamples.
+    progress
+        Called with the name of each step.
+
+    Returns
+    -------
+    ClimateImpact
+        Impacts in the unit of the history, for the zones with 36 usable months or more.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> months = pd.period_range("2018-01", periods=60, freq="M")
+    >>> rows = pd.DataFrame({"month": months, "tmean_c": 25 - 3 * abs(months.month - 7)})
+    >>> rows["tmean_c"] += [n % 5 / 5 for n in range(60)]
+    >>> history = ec.read_history(rows.assign(hec=400 + 10 * rows.tmean_c), "hec")
+    >>> ec.climate_impact(history, models=["knn"], draws=0).summary.season.tolist()
+    ['summer']
     """
     rules = Protocol.of(protocol, models, repeats, seed)
     require_draws(draws)
@@ -118,10 +148,10 @@ def climate_impact(
         raise InputError(
             f"Cold months are numbers from 1 to 12, not {quote_some(cold_months, 12)}."
         )
-    zones = {}
-    for number, zone in enumerate(history.zones, 1):
+    history, zones = history.for_climate(), {}
+    for number, zone in enumerate(history.labels, 1):
         if progress:
-            progress(f"Comparing regressors in zone {number} of {len(history.zones)}")
+            progress(f"Comparing regressors in zone {number} of {len(history.labels)}")
         features, use = rules.table_of(history, zone)
         comparison, validation = rules.choose(features, use)
         regressor = ClimateRegressor(rules.models[comparison.best], features, use, draws, seed)

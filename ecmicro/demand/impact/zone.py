@@ -13,6 +13,7 @@ from ecmicro.demand.impact.boxes import ClimateRegressor, usual_weather
 from ecmicro.demand.impact.least_squares import least_squares
 from ecmicro.demand.impact.seasons import SEASON_MONTHS, shape_of, zero_impact_c
 from ecmicro.errors import InputError
+from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.comparison import Comparison
 from ecmicro.learn.explanation import grid_of, individual_curves, partial_dependence
 from ecmicro.learn.scores import point_scores
@@ -75,7 +76,7 @@ class ZoneImpact:
             season: least_squares(self.features[rows], self.regressor.use[rows])
             for season, rows in self._seasons().items()
         }
-        return pd.concat(fits, names=["season"]).droplevel(1).reset_index()
+        return stack_tables(fits, "season")
 
     def correlations(self) -> pd.DataFrame:
         """Return Pearson's correlations among use and the features, for both seasons."""

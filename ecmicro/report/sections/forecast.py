@@ -84,7 +84,7 @@ def _outlook(forecast: Forecast) -> str:
     known = before.notna().to_numpy()
     sentence = (
         f"Over the next {count_of(rows.month.nunique(), 'month')}, use is forecast at {mean:,.0f} "
-        f"{forecast.history.panel.unit} per household a month"
+        f"{forecast.history.unit or 'use'} per household a month"
     )
     if not known.any():
         return f"{sentence}."

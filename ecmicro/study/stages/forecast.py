@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 
-import pandas as pd
-
-from ecmicro.demand.weather_history import zone_history
-from ecmicro.io.weather import Weather, read_weather
+from ecmicro.demand.history import TooShort, zone_history
 from ecmicro.study.workspace import Skipped, Stage, Workspace
+from ecmicro.weather.model import Weather
+from ecmicro.weather.reading import read_weather
 
 
 def _read(work: Workspace, names: list[str]) -> Weather:
@@ -30,8 +29,7 @@ def _bring_weather(work: Workspace) -> None:
     work.write_table("zone_history.csv", work.results["zone_history"].to_frame())
 
 
-def _forecast(work: Workspace) -> pd.DataFrame:
-    from ecmicro.demand.fittable import TooShort
+def _forecast(work: Workspace) -> dict[str, object]:
     from ecmicro.demand.forecast import forecast_demand
     from ecmicro.report.sections.forecast import forecast_sections
 
@@ -59,7 +57,7 @@ def _forecast(work: Workspace) -> pd.DataFrame:
         backtest = work.results["backtest"] = forecast.backtest()
         work.write_table("backtest.csv", backtest.rows)
     work.sections += forecast_sections(forecast, backtest)
-    return normalised
+    return {"normalised": normalised, "response": forecast.response}
 
 
 FORECAST_FILES = (

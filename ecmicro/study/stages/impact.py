@@ -5,27 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ecmicro.demand.impact import FILES
-from ecmicro.errors import InputError
 from ecmicro.study.workspace import Skipped, Stage, Workspace
 
 if TYPE_CHECKING:
-    from ecmicro.demand.climate_history import ClimateHistory
+    from ecmicro.demand.history import History
 
 
-def require_history(work: Workspace) -> ClimateHistory:
+def require_history(work: Workspace) -> History:
     """Return the zones' use and weather, or skip the stage that needs them."""
-    from ecmicro.demand.climate_history import read_history
-    from ecmicro.io.tables import Table
+    from ecmicro.demand.history import TooShort
 
     if "zone_history" not in work.results:
         raise Skipped("The zones have no weather. Name its `files` under [weather].")
-    rows = work.results["zone_history"].to_frame()
+    history: History = work.results["zone_history"]
     try:
-        history = read_history(rows, "hec", unit=work.zoning.panel.unit)
-    except InputError as error:
-        source = Table.from_frame(rows).source
-        raise Skipped(str(error).replace(f"{source}:", "In the zones,")) from None
-    work.findings += history.findings
+        history.for_climate()
+    except TooShort as error:
+        raise Skipped(str(error)) from None
     return history
 
 
@@ -36,6 +32,7 @@ def _estimate(work: Workspace) -> None:
 
     impact = climate_impact(history, seed=work.study.seed, **work.study.impact.options())
     work.results["impact"] = impact
+    work.findings += [found for found in impact.findings if found not in history.findings]
     for name, table in impact.tables().items():
         work.write_table(name, table)
     work.sections.append(impact_section(impact))

@@ -9,7 +9,7 @@ from ecmicro.study.stages.impact import require_history
 from ecmicro.study.workspace import Skipped, Stage, Workspace
 
 if TYPE_CHECKING:
-    from ecmicro.projection.scenarios import Scenarios
+    from ecmicro.weather.scenarios import Scenarios
 
 READING = {"columns", "temperature_unit", "precipitation_unit"}
 
@@ -22,7 +22,7 @@ def _scenarios(work: Workspace) -> Scenarios:
             "Name climate-model runs as `scenarios` under [projection], or downscale their "
             "temperature under [downscaling]."
         )
-    from ecmicro.projection.scenarios import read_scenarios
+    from ecmicro.weather.scenarios import read_scenarios
 
     if not wanted.scenarios:
         return read_scenarios(work.kept["downscaling"])
@@ -48,11 +48,13 @@ def _project(work: Workspace) -> object:
     method = work.study.projection.model_dump(
         include={"method", "bias", "adapt"}, exclude_none=True
     )
+    if work.kept["forecast"] and method.get("method") != "paper":
+        method["response"] = work.kept["forecast"]["response"]
     projection = project_demand(
         history, scenarios, seed=work.study.seed, **method, **_scaling(work)
     )
     work.results["projection"] = projection
-    work.findings += projection.findings
+    work.findings += [found for found in projection.findings if found not in history.findings]
     projection.write(work.out)
     work.sections.append(projection_section(projection, zoning))
     return projection.table if projection.response else None
@@ -83,7 +85,7 @@ STAGES = [
         _project,
         FILES,
         ("projection",),
-        ("weather", "downscaling"),
+        ("weather", "forecast", "downscaling"),
     ),
     Stage(
         "daily_projection",

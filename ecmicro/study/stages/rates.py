@@ -26,7 +26,7 @@ def _design(work: Workspace) -> None:
             raise InputError(
                 "`normalise` under [rates] needs the forecast. Name `files` under [weather]."
             )
-        options["normalised"] = work.kept["forecast"]
+        options["normalised"] = work.kept["forecast"]["normalised"]
     if wanted.present_zones:
         present = zones_in(work, wanted.present_zones)
         options["present_zones"] = work.column(present) if isinstance(present, str) else present

@@ -35,7 +35,7 @@ def _load(work: Workspace, panel: Panel | None = None) -> None:
         areas = join_attributes(areas, work.input(table.file), **table.options("file"))
     options = study.usage.options("files", "degree_days") | study.privacy.options()
     if study.usage.degree_days and not panel:
-        from ecmicro.io.weather import read_weather
+        from ecmicro.weather.reading import read_weather
 
         options["weather"] = read_weather(work.files([study.usage.degree_days]), areas=areas)
     panel = panel or read_usage(files, areas=areas, progress=work.progress, **options)

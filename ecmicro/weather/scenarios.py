@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from ecmicro.demand.climate_history import with_zone_column
-from ecmicro.demand.weather import weather_by_zone
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, merge_findings
-from ecmicro.geometry.projection import WGS84, centres_lonlat
-from ecmicro.io.columns import key, require_roles
-from ecmicro.io.files import PathLike, expand_paths
+from ecmicro.geometry.projection import WGS84
+from ecmicro.io.columns import require_roles
 from ecmicro.io.ids import match_ids
-from ecmicro.io.netcdf import NETCDF_SUFFIXES
-from ecmicro.io.runs import HISTORICAL, LABELS, Run, gather_runs, netcdf_labels, table_labels
-from ecmicro.io.tables import Table, read_each
-from ecmicro.io.weather import Weather, combine_records
-from ecmicro.io.weather_grids import netcdf_records
-from ecmicro.io.weather_tables import ROLES, Records, WeatherOptions, table_records
+from ecmicro.weather.aggregation import weather_by_zone
+from ecmicro.weather.model import Weather
+from ecmicro.weather.options import Reading
+from ecmicro.weather.reading import Sources, cells_around, read_runs, surface_weather
+from ecmicro.weather.runs import HISTORICAL, LABELS, Run
+from ecmicro.weather.tables import ROLES
+from ecmicro.weather.variables import AIR_TEMPERATURES
+
+if TYPE_CHECKING:
+    import geopandas as gpd
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,6 +38,8 @@ class Scenarios:
 
         ``lonlat`` places the zones, for runs on a grid.
         """
+        import geopandas as gpd
+
         located = self
         if lonlat is not None and lonlat.reindex(zones).notna().all(axis=None):
             points = gpd.GeoDataFrame(geometry=gpd.points_from_xy(*lonlat.loc[zones].T.values))
@@ -62,7 +65,7 @@ class Scenarios:
 
 
 def read_scenarios(
-    source: PathLike | Iterable[PathLike] | pd.DataFrame,
+    source: Sources,
     *,
     by: str | None = None,
     areas: gpd.GeoDataFrame | None = None,
@@ -78,46 +81,48 @@ def read_scenarios(
 
     Parameters
     ----------
+    source
+        Tables, NetCDF files, globs or a DataFrame.
     by
         The column that names the zones, in the tables that have it.
     areas
         Of a grid, only the cells around these are loaded.
     columns
         As for `read_weather`, with the further roles ``scenario``, ``model`` and ``member``.
+    temperature_unit, precipitation_unit, decimal
+        As for `read_weather`.
+
+    Returns
+    -------
+    Scenarios
+        Its ``runs`` map each scenario and model to a `Weather`.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"month": ["2050-07"], "tmean_c": 27, "scenario": "SSP2-4.5"})
+    >>> list(read_scenarios(rows).runs)
+    [Run(scenario='ssp245', model='model')]
     """
-    options = WeatherOptions(columns or {}, temperature_unit, precipitation_unit)
-    require_roles(options.columns, (*LABELS, *ROLES))
-    parts: list[tuple[dict[str, str], Records]] = []
-    for each in [source] if isinstance(source, pd.DataFrame) else expand_paths(source):
-        if not isinstance(each, pd.DataFrame) and each.suffix.lower() in NETCDF_SUFFIXES:
-            near = None if areas is None else centres_lonlat(areas)
-            parts.append((netcdf_labels(each), netcdf_records(each, options, near)))
-        else:
-            for found in read_each(each, lambda t: [*_table_runs(t, by, options)], decimal=decimal):
-                parts += found
-    by_run = gather_runs([(labels, records.source, records) for labels, records in parts])
+    require_roles(columns or {}, (*LABELS, *ROLES))
+    reading = Reading(
+        columns or {},
+        temperature_unit,
+        precipitation_unit,
+        decimal=decimal,
+        by=by,
+        wanted=(*AIR_TEMPERATURES, "pr").__contains__,
+        cells=cells_around(areas),
+    )
+    by_run = read_runs(source, reading)
     if not (futures := sorted(run for run in by_run if run.scenario != HISTORICAL)):
         raise InputError("The scenario files hold only historical runs. Add an RCP or an SSP.")
-    runs = {
-        run: combine_records(by_run.get(Run(HISTORICAL, run.model), []) + by_run[run])
-        for run in futures
-    }
+    runs = {}
+    for run in futures:
+        parts = [by_run[each] for each in (Run(HISTORICAL, run.model), run) if each in by_run]
+        runs[run] = replace(surface_weather(parts), source=str(run))
     # Runs that share a historical run repeat its findings.
     findings = dict.fromkeys(finding for weather in runs.values() for finding in weather.findings)
     return Scenarios(runs, tuple(merge_findings(findings)))
-
-
-def _table_runs(
-    table: Table, by: str | None, options: WeatherOptions
-) -> Iterator[tuple[dict[str, str], Records]]:
-    labels, _ = table_labels(table, options.columns)
-    if by and any(key(column) == key(by) for column in table.frame):
-        table, zone = with_zone_column(table, by)
-        options = replace(options, columns={**options.columns, "zone": zone})
-    for names, rows in labels.groupby(list(LABELS), sort=False):
-        part = replace(table, frame=table.frame.loc[rows.index], findings=table.findings)
-        table.findings = []
-        yield dict(zip(LABELS, names, strict=True)), table_records(part, options)
 
 
 def _rows_of(run: Run, weather: Weather, zones: pd.Index) -> Weather:
@@ -139,8 +144,4 @@ def _rows_of(run: Run, weather: Weather, zones: pd.Index) -> Weather:
             f"{run} has no rows for {quote_some(names[matches.isna()])}; it has "
             f"{quote_some(places)}. Use the same names for the zones in both."
         )
-    tmean_c, precip_mm = (
-        f.iloc[rows].set_axis(zones) for f in (weather.tmean_c, weather.precip_mm)
-    )
-    daily_c = None if weather.daily_c is None else weather.daily_c.iloc[rows].set_axis(zones)
-    return Weather(tmean_c, precip_mm, daily_c, "zone", None, weather.findings)
+    return weather.at(weather.places[rows], labels=zones)

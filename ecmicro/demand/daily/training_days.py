@@ -16,7 +16,7 @@ MOST_DAYS, MOST_COLUMNS = 120_000, 60
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class TrainingDays:
     """The features as they were given, on consecutive days.
 
     Attributes
@@ -30,7 +30,7 @@ class History:
     holiday_rules: list[str]
 
     @classmethod
-    def of(cls, features: pd.DataFrame, country: str | None) -> History:
+    def of(cls, features: pd.DataFrame, country: str | None) -> TrainingDays:
         days = by_date(features).dropna(axis=1, how="all").asfreq("D")
         require_at_most(days.shape[1], MOST_COLUMNS, "features", "Choose some with --feature.")
         if HOLIDAY not in days:

@@ -1,12 +1,15 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from ecmicro.downscaling.stations import read_stations
 from ecmicro.errors import InputError
-from ecmicro.io.units import to_celsius, to_millimetres
-from ecmicro.io.weather import read_weather
+from ecmicro.weather.normals import station_normals
+from ecmicro.weather.reading import read_weather
 
 MONTHS = pd.period_range("2020-01", "2021-12", freq="M")
 DAYS = pd.period_range("2020-01-01", "2020-12-31", freq="D")
@@ -32,6 +35,7 @@ def daily():
         ("temperature", 1.8, 32),
         ("temperature", 1, 273.15),
         ("temperature", 1, 0),
+        ("TG (0.1 °C)", 10, 0),
     ],
 )
 def test_named_or_certain_units_give_the_same_weather(heading, factor, offset):
@@ -55,11 +59,13 @@ def test_an_open_unit_is_refused_until_it_is_stated():
 
 def test_fahrenheit_under_a_celsius_heading_is_refused():
     with pytest.raises(InputError, match="cannot be mean temperatures in C"):
-        to_celsius([55, 70, 85], "a.csv", "tmean_c")
+        read_weather(monthly().assign(tmean_c=70))
 
 
 def test_a_flux_becomes_a_depth():
-    assert to_millimetres([1e-5], "a.nc", "pr kg m-2 s-1", days=30) == pytest.approx(25.92)
+    rows = monthly().drop(columns="precip_mm").assign(**{"pr (kg m-2 s-1)": 1e-5})
+    weather = read_weather(rows, columns={"precipitation": "pr (kg m-2 s-1)"})
+    assert weather.precip_mm.loc["all", "2020-04"] == pytest.approx(25.92)
 
 
 @given(st.floats(-5, 35))
@@ -67,7 +73,10 @@ def test_degree_days_are_counted_from_the_days(balance):
     rows = daily()
     weather = read_weather(rows)
     excess = rows.tmean_c - balance
-    for counted, by_hand in [(weather.degrees_above, excess), (weather.degrees_below, -excess)]:
+    for counted, by_hand in [
+        (weather.cooling_degree_days, excess),
+        (weather.heating_degree_days, -excess),
+    ]:
         expected = by_hand.clip(lower=0).groupby(DAYS.month).mean()
         np.testing.assert_allclose(counted(balance)[0], expected, atol=1e-9)
 
@@ -75,7 +84,7 @@ def test_degree_days_are_counted_from_the_days(balance):
 def test_a_month_at_its_balance_point_still_has_degree_days():
     weather = read_weather(monthly().assign(tmean_c=18.0))
     # The mean of the positive part of a normal variable.
-    np.testing.assert_allclose(weather.degrees_above(18), 3 / np.sqrt(2 * np.pi))
+    np.testing.assert_allclose(weather.cooling_degree_days(18), 3 / np.sqrt(2 * np.pi))
 
 
 def test_a_month_needs_most_of_its_days_and_its_rain_is_scaled_up():
@@ -107,6 +116,48 @@ def test_a_file_reads_the_same_however_it_is_saved(tmp_path_factory, separator, 
     text = rows.rename(columns=str.upper).to_csv(sep=separator, index=False)
     path.write_text("Weather of 2020\n\n" + text)
     pd.testing.assert_frame_equal(read_weather(path).daily_c, read_weather(daily()).daily_c)
+
+
+@given(st.lists(st.integers(1, 365), max_size=3), st.booleans(), st.randoms())
+def test_weather_is_the_same_however_files_split_it(tmp_path_factory, cuts, by_variable, random):
+    rows, folder = daily(), tmp_path_factory.mktemp("split")
+    parts = [rows[a:b] for a, b in pairwise([0, *sorted(set(cuts)), len(rows)])]
+    if by_variable:
+        parts = [part[["date", name]] for part in parts for name in ("tmean_c", "precip_mm")]
+    # A lone day could as well be a month.
+    assume(min(map(len, parts)) > 3)
+    random.shuffle(parts)
+    for number, part in enumerate(parts):
+        part.to_csv(folder / f"{number}.csv", index=False)
+    pd.testing.assert_frame_equal(read_weather(folder).to_frame(), read_weather(rows).to_frame())
+
+
+def test_the_later_file_wins_and_is_named(write):
+    first = write("a.csv", monthly().to_csv(index=False))
+    weather = read_weather([first, write("b.csv", "month,tmean_c\n2020-02,30\n")])
+    assert weather.tmean_c.iloc[0, :3].round().tolist() == [4, 30, 9]
+    assert [(f.code, f.examples) for f in weather.findings] == [
+        ("conflicting_weather_files", ("b.csv",))
+    ]
+
+
+def test_normals_give_each_stations_summer_winter_and_elevation():
+    months = np.arange(1, 13)
+    rows = pd.DataFrame({"lon": -120, "lat": 36, "elev_ft": 1000, "month": months})
+    stations, units = station_normals(rows.assign(tmean_f=32 + 1.8 * months), [7, 8])
+    assert stations.iloc[0].tolist() == pytest.approx([-120, 36, 7.5, 6.5, 304.8])
+    assert list(units.values()) == ["°C", "°C", "m"]
+    assert station_normals(rows[:1].drop(columns="month"), [7, 8])[0].elevation.item() == 304.8
+    annual = station_normals(rows[:1].drop(columns="month").assign(temp=61), [7, 8])[0]
+    assert annual.temperature.item() == 61
+
+
+def test_a_fault_in_a_column_that_is_not_needed_stops_nothing():
+    rows = monthly().assign(elevation="unknown", wind=["calm", *["3"] * 23])
+    weather = read_weather(rows)
+    assert (list(weather), weather.findings[0].code) == (["tas", "pr"], "weather_not_read")
+    stations = read_stations(rows.assign(precip_mm=["?!", *["3"] * 23]), "tmean_c")
+    np.testing.assert_allclose(stations.values["all"], rows.tmean_c)
 
 
 def test_several_series_without_a_key_are_refused():

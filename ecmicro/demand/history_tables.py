@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ecmicro.demand.weather import zone_labels
-from ecmicro.errors import InputError, count_of
+from ecmicro.demand.history import History
+from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.attributes import INCOME
-from ecmicro.io.columns import find_column, key, named_column, require_roles
+from ecmicro.io.columns import find_column, key, missing_column, named_column, require_roles
 from ecmicro.io.days import read_days
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import read_ids
 from ecmicro.io.tables import Table, read_each
 from ecmicro.io.usage_columns import HEC, HOUSEHOLDS, unit_of
-from ecmicro.io.weather import Weather, combine_records
-from ecmicro.io.weather_tables import ONE_PLACE, WeatherOptions, table_records
 from ecmicro.panel.screening import FLAG_MEANINGS, gross_errors
+from ecmicro.weather.aggregation import zone_labels
+from ecmicro.weather.model import ONE_PLACE
+from ecmicro.weather.options import Reading
+from ecmicro.weather.reading import surface_weather
+from ecmicro.weather.tables import table_weather
+from ecmicro.weather.variables import AIR_TEMPERATURES
 
 ROLES = (
     "month", "year", "date", "temperature", "tmin", "tmax", "precipitation", "households",
@@ -31,59 +35,7 @@ COVARIATES = {
     "income": (*INCOME, r"(annual|mean|average)?(salary|wages?)|incomeper(head|capita|person)"),
     "population": (r"(total|resident)?(population|pop)|residents|inhabitants",),
 }
-OWN_COLUMNS = ("zone", "month", "use", "households", "tmean_c", "precip_mm")
-# One year to validate on, and two to cross-validate between.
-FEWEST_MONTHS = 36
-FEWEST_WITH_PRECIPITATION = 0.8
-DAYS_IN_MEAN_MONTH = 365.25 / 12
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class ClimateHistory:
-    """Monthly use and weather by zone.
-
-    Attributes
-    ----------
-    table
-        ``zone, month, use, households, tmean_c, precip_mm`` and the covariates, for the usable
-        months. A zone's precipitation is either complete or all NaN.
-    unit
-        ``kWh``, ``therms``, or None where the file does not say.
-    per_household
-        Whether ``use`` is an average, not a total.
-    """
-
-    table: pd.DataFrame
-    weather: Weather
-    target: str
-    unit: str | None
-    per_household: bool
-    findings: tuple[Finding, ...] = ()
-
-    @property
-    def zones(self) -> pd.Index:
-        return zone_labels(self.table.zone)
-
-    @property
-    def covariates(self) -> list[str]:
-        return [column for column in self.table if column not in OWN_COLUMNS]
-
-    @property
-    def measure(self) -> str:
-        """What ``use`` is counted in, for an axis or a sentence."""
-        return (
-            f"{self.unit or self.target}{' per household' * bool(self.per_household and self.unit)}"
-        )
-
-    def of(self, zone: str) -> pd.DataFrame:
-        """Return one zone's rows, by month."""
-        return self.table[self.table.zone == zone].drop(columns="zone").set_index("month")
-
-    def __repr__(self) -> str:
-        return (
-            f"{self.measure} and weather of {count_of(len(self.zones), 'zone')} from "
-            f"{self.table.month.min()} to {self.table.month.max()}"
-        )
+OWN_COLUMNS = ("zone", "month", "use", "households")
 
 
 def read_history(
@@ -99,11 +51,13 @@ def read_history(
     precipitation_unit: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
-) -> ClimateHistory:
+) -> History:
     """Read one row for each month, or for each month and group, with use and weather.
 
     Parameters
     ----------
+    source
+        A table or a DataFrame, such as a study's ``zone_history.csv``.
     target
         The column of use.
     by
@@ -114,30 +68,62 @@ def read_history(
         Whether the target is an average; by default its name decides.
     columns
         From a role in `ROLES` to the column that plays it, where the usual names do not do.
+    unit
+        Of the target, such as ``kWh`` or ``therms``, if neither its heading nor a ``unit`` column
+        says.
+    temperature_unit, precipitation_unit, sheet, decimal
+        As for `read_weather`.
+
+    Returns
+    -------
+    History
+        Without the months whose use is not positive or is a gross error.
+
+    Examples
+    --------
+    >>> months = pd.period_range("2020-01", periods=36, freq="M")
+    >>> rows = pd.DataFrame({"month": months, "hec": 40, "unit": "therms", "tmean_c": 15})
+    >>> read_history(rows, "hec")
+    therms per household and weather of 1 zone from 2020-01 to 2022-12
     """
     chosen = dict(columns or {})
     require_roles(chosen, ROLES)
 
-    def interpret(table: Table) -> ClimateHistory:
+    def interpret(table: Table) -> History:
         column = named_column(table, target)
-        table, zone = with_zone_column(table, by)
+        table, zone = _with_zone_column(table, by)
         rows = _rows(table, column, zone, covariates, chosen)
-        options = WeatherOptions(chosen | {"zone": zone}, temperature_unit, precipitation_unit)
-        weather = weather_of(table, options)
-        name, factor = unit_of(table, column, unit)
-        is_average = any(re.fullmatch(pattern, key(column)) for pattern in HEC)
-        rows = rows.assign(use=rows.use * factor).merge(
-            weather.to_frame()[["zone", "month", "tmean_c", "precip_mm"]], how="left"
+        reading = Reading(
+            chosen | {"zone": zone},
+            temperature_unit,
+            precipitation_unit,
+            wanted=(*AIR_TEMPERATURES, "pr").__contains__,
+            option="--column",
         )
-        rows, findings = _usable(rows, table.source)
-        kept = zone_labels(rows.zone)
-        return ClimateHistory(
-            rows,
-            Weather(weather.tmean_c.loc[kept], weather.precip_mm.loc[kept], lonlat=weather.lonlat),
-            column,
+        weather = surface_weather([table_weather(table, reading, [column])])
+        name, factor = unit_of(table, column, unit or _unit_in_rows(table, column))
+        is_average = any(re.fullmatch(pattern, key(column)) for pattern in HEC)
+        rows, findings = _screened(rows.assign(use=rows.use * factor), table.source)
+        labels = zone_labels(rows.zone)
+        months = pd.period_range(rows.month.min(), rows.month.max(), name="month")
+        wide = {
+            each: rows.pivot(index="zone", columns="month", values=each).reindex(
+                labels, columns=months
+            )
+            for each in rows.columns.drop(["zone", "month"])
+        }
+        if "tas" not in weather:
+            raise missing_column(table, "temperature", "the mean temperature")
+        return History(
+            wide.pop("use"),
+            wide.pop("households"),
+            weather.map_fields(lambda each: each.at(labels)),
+            labels.to_series(),
             name,
+            column,
             is_average if per_household is None else per_household,
-            tuple(merge_findings([*weather.findings, *findings])),
+            wide,
+            findings=tuple(merge_findings([*weather.findings, *findings])),
         )
 
     found = read_each(source, interpret, sheets=[sheet] if sheet else (), decimal=decimal)
@@ -146,7 +132,7 @@ def read_history(
     return found[0]
 
 
-def with_zone_column(table: Table, by: str | None) -> tuple[Table, str]:
+def _with_zone_column(table: Table, by: str | None) -> tuple[Table, str]:
     """Return the table with a column that names every row's zone, and that column's name."""
     column = named_column(table, by) if by else find_column(table, "zone", ("zone",))
     if column is None:
@@ -158,13 +144,17 @@ def with_zone_column(table: Table, by: str | None) -> tuple[Table, str]:
     return replace(table, frame=table.frame.assign(**{column: names})), column
 
 
-def weather_of(table: Table, options: WeatherOptions) -> Weather:
-    """Read a table's weather, for commands whose option for naming columns is ``--column``."""
-    try:
-        return combine_records([table_records(table, options)])
-    except InputError as error:
-        error.args = (str(error).replace("--weather-column", "--column"),)
-        raise
+def _unit_in_rows(table: Table, target: str) -> str | None:
+    """Return what a ``unit`` column says, unless the target's own heading names a unit."""
+    column = find_column(table, "unit", (r"units?|uom|unitofmeasure",))
+    if column is None or unit_of(table, target, None)[0]:
+        return None
+    units = table.text(column)[table.text(column).ne("")]
+    if units.map(key).nunique() > 1:
+        raise InputError(
+            f"{table.source}: {column!r} mixes {quote_some(units.unique())}. Keep one unit."
+        )
+    return next(iter(units), None)
 
 
 def _rows(
@@ -196,10 +186,10 @@ def _rows(
     return rows
 
 
-def _usable(rows: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[Finding]]:
-    """Leave out the months and zones that cannot be modelled, and say which."""
+def _screened(rows: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[Finding]]:
+    """Leave out the months whose use cannot be right, and say which."""
     rows = rows.sort_values(["zone", "month"], ignore_index=True)
-    given, findings = rows, []
+    findings: list[Finding] = []
 
     def without(unfit: pd.Series, code: str, message: str) -> pd.DataFrame:
         cases = rows.zone[unfit] + " " + rows.month[unfit].astype(str)
@@ -208,40 +198,9 @@ def _usable(rows: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[Finding
 
     rows = without(rows.use <= 0, "history_not_positive", "A month's use is zero or negative.")
     rows = without(_gross(rows), "history_gross_error", FLAG_MEANINGS["gross_error"])
-    with_use = rows.zone.value_counts()
-    rows = without(rows.tmean_c.isna(), "history_no_weather", "Months of use have no temperature.")
-    has_rain = rows.precip_mm.notna().groupby(rows.zone).mean() >= FEWEST_WITH_PRECIPITATION
-    findings += finding_if_any(
-        "history_no_precipitation",
-        has_rain.index[~has_rain],
-        "Zones have little or no record of precipitation.",
-        "Their climate is temperature alone.",
-    )
-    rows = rows.assign(precip_mm=rows.precip_mm.where(rows.zone.map(has_rain).astype(bool)))
-    gaps = rows.zone.map(has_rain).astype(bool) & rows.precip_mm.isna()
-    rows = without(gaps, "history_no_weather", "Months of use have no precipitation.")
-    counts = pd.crosstab(rows.zone, rows.month.dt.month).reindex(
-        index=given.zone.unique(), columns=range(1, 13), fill_value=0
-    )
-    enough = (counts.sum(axis=1) >= FEWEST_MONTHS) & (counts.min(axis=1) >= 2)
-    if not enough.any():
-        longest = counts.sum(axis=1).max()
-        cause = (
-            f"the weather covers only {longest} of the {with_use.max()} months of use"
-            if with_use.max() > max(longest, FEWEST_MONTHS - 1)
-            else f"the history has {count_of(longest, 'usable month')}"
-        )
-        raise InputError(
-            f"{source}: {cause}. Telling climate from other change needs {FEWEST_MONTHS}, with "
-            "every calendar month at least twice."
-        )
-    findings += finding_if_any(
-        "history_too_short",
-        enough.index[~enough],
-        f"Zones have under {FEWEST_MONTHS} usable months, or lack a season.",
-        "They were left out.",
-    )
-    return _with_covariates_filled(rows[rows.zone.map(enough)], findings)
+    if rows.empty:
+        raise InputError(f"{source}: no month has use above zero.")
+    return _with_covariates_filled(rows, findings)
 
 
 def _gross(rows: pd.DataFrame) -> pd.Series:

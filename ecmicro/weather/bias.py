@@ -7,12 +7,13 @@ that warming is never taken for bias.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.weather.calendar import is_daily, monthly_climatology
 
 Series = TypeVar("Series", pd.DataFrame, pd.Series)
 Quantity = Literal["temperature", "precipitation"]
@@ -100,10 +101,11 @@ def fit_adjustment(
     source
         What messages call the run.
     """
+    _require_quantity(quantity)
     if method not in METHODS:
         raise InputError(f"{method!r} is not a bias adjustment. Use {' or '.join(METHODS)}.")
     seen, run = shared_years(_frame(observed), _frame(simulated), source)
-    if (seen.index.freqstr == "D") != (run.index.freqstr == "D"):
+    if is_daily(seen.index) != is_daily(run.index):
         raise InputError(f"{source} and the observations must both be daily, or both monthly.")
     shape = None
     if method == "quantile":
@@ -120,7 +122,31 @@ def adjust_bias(
     method: str = "quantile",
     source: str = "The climate model",
 ) -> Series:
-    """Return a run that covers both the observed years and the future, without its bias."""
+    """Remove a run's bias by quantile delta mapping (Cannon et al., 2015), or that of its mean.
+
+    Parameters
+    ----------
+    observed, simulated
+        Days or months by places, in one unit. The run covers observed years and the future.
+    quantity
+        ``temperature`` is corrected by differences, and ``precipitation`` by ratios.
+    method
+        ``quantile`` or ``mean``.
+    source
+        What messages call the run.
+
+    Returns
+    -------
+    pandas.DataFrame or pandas.Series
+        The run, adjusted.
+
+    Examples
+    --------
+    >>> months = pd.period_range("2001-01", "2010-12", freq="M")
+    >>> run = pd.Series(12.0 + (months.year > 2005), months)
+    >>> adjust_bias(pd.Series(15.0, months[:60]), run, method="mean").iloc[[0, -1]].tolist()
+    [15.0, 16.0]
+    """
     return fit_adjustment(observed, simulated, quantity, method, source).apply(simulated)
 
 
@@ -135,7 +161,27 @@ def delta_change(
 
     Each calendar month moves by the model's change from the observed years to the years of
     ``period``, both included: a difference for temperature, a ratio for precipitation.
+
+    Parameters
+    ----------
+    observed, simulated, quantity, source
+        As for `adjust_bias`.
+    period
+        The first and the last year.
+
+    Returns
+    -------
+    pandas.DataFrame or pandas.Series
+        The observations, changed.
+
+    Examples
+    --------
+    >>> months = pd.period_range("2001-01", "2010-12", freq="M")
+    >>> run = pd.Series(12.0 + (months.year > 2005), months)
+    >>> float(delta_change(pd.Series(15.0, months[:60]), run, (2006, 2010)).mean())
+    16.0
     """
+    _require_quantity(quantity)
     record, run = _frame(observed), _frame(simulated)
     before = _normals(shared_years(record, run, source)[1])
     later = run[(run.index.year >= period[0]) & (run.index.year <= period[1])].dropna(how="all")
@@ -177,6 +223,11 @@ def shared_years(
         return frame.where(shown).dropna(how="all")
 
     return kept(observed), kept(simulated)
+
+
+def _require_quantity(quantity: str) -> None:
+    if quantity not in get_args(Quantity):
+        raise InputError(f"The quantity is 'temperature' or 'precipitation', not {quantity!r}.")
 
 
 def _quantiles(frame: pd.DataFrame, quantity: Quantity) -> np.ndarray:
@@ -241,9 +292,8 @@ def _ratio(above: np.ndarray, below: np.ndarray, most: float) -> np.ndarray:
 
 
 def _normals(frame: pd.DataFrame) -> pd.DataFrame:
-    return (
-        frame.groupby(frame.index.month).mean().reindex(pd.RangeIndex(1, 13, name="month_of_year"))
-    )
+    months = pd.RangeIndex(1, 13, name="month_of_year")
+    return pd.DataFrame(monthly_climatology(frame.T, frame.index.month).T, months, frame.columns)
 
 
 def _positions(places: pd.Index, observed: pd.Index) -> np.ndarray:
@@ -264,7 +314,7 @@ def _frame(series: pd.DataFrame | pd.Series) -> pd.DataFrame:
     frame = series.to_frame("all") if isinstance(series, pd.Series) else series
     if isinstance(frame.index, pd.DatetimeIndex):
         days = frame.index.tz_localize(None).to_period("D")
-        return frame.set_axis(days.asfreq("M") if days.asfreq("M").is_unique else days)
+        return frame.set_axis(days if is_daily(days.to_timestamp()) else days.asfreq("M"))
     if not isinstance(frame.index, pd.PeriodIndex):
         raise InputError(
             "Bias adjustment needs days or months as the index, and places as columns."

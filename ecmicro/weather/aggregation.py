@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,40 @@ from scipy import sparse
 
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geometry.projection import centres_lonlat
+from ecmicro.geometry.projection import centres_lonlat, local_crs, project
 from ecmicro.io.ids import match_ids, unmatched_error
-from ecmicro.io.netcdf import nearest_places
-from ecmicro.io.weather import Weather
+from ecmicro.weather.calendar import monthly_climatology
+from ecmicro.weather.model import Field, Weather
 
 if TYPE_CHECKING:
     import geopandas as gpd
 
 NEAREST_STATIONS = 4
 FAR_KM, TOO_FAR_KM = 100, 400
+
+
+class HasZones(Protocol):
+    """A `Zoning`, or anything else that gives each area's zone."""
+
+    @property
+    def zones(self) -> pd.Series: ...
+
+
+def nearest_places(
+    places: np.ndarray, points: np.ndarray, count: int, around: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the km to, and the positions of, the places nearest to each ``lon, lat``.
+
+    Distances are truest about the middle of the points, or of those ``around``.
+    """
+    from scipy.spatial import KDTree
+
+    plane = local_crs(*(points if around is None else around).T)
+    tree = KDTree(np.nan_to_num(project(places[:, 0], places[:, 1], plane), nan=1e6, posinf=1e6))
+    return tree.query(
+        np.nan_to_num(project(points[:, 0], points[:, 1], plane), nan=1e7, posinf=1e7),
+        list(range(1, min(count, len(places)) + 1)),
+    )
 
 
 def zone_labels(zones: pd.Series) -> pd.Index:
@@ -34,7 +58,7 @@ def zone_labels(zones: pd.Series) -> pd.Index:
 
 def weather_by_zone(
     weather: Weather,
-    zones: pd.Series,
+    zones: pd.Series | HasZones,
     households: pd.Series | None = None,
     areas: gpd.GeoDataFrame | None = None,
 ) -> Weather:
@@ -46,61 +70,86 @@ def weather_by_zone(
 
     Parameters
     ----------
+    weather
+        From `read_weather`.
     zones, households
-        By ``area_id``. Areas count equally without households.
+        By ``area_id``; a `Zoning` gives the zones too. Areas count equally without households.
     areas
         Needed for stations and grids.
+
+    Returns
+    -------
+    Weather
+        Every variable by zone, with its days where it has any.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> rows = pd.DataFrame({"area_id": ["a", "b"], "month": "2020-07", "tmean_c": [20, 30]})
+    >>> zones, households = pd.Series({"a": 1, "b": 1}), pd.Series({"a": 300, "b": 100})
+    >>> ec.weather_by_zone(ec.read_weather(rows), zones, households).tmean_c.round(1).to_numpy()
+    array([[22.5]])
     """
+    zones = zones if isinstance(zones, pd.Series) else zones.zones
     labels = zone_labels(zones)
     counts = pd.Series(1.0, zones.index) if households is None else households.reindex(zones.index)
     # The trace of weight lets a zone without any counts average its areas equally.
     members = sparse.csr_array(
         (counts.fillna(0).to_numpy() + 1e-9, (labels.get_indexer(zones), np.arange(len(zones))))
     )
-    findings = list(weather.findings)
-    frames = []
-    for values in (weather.tmean_c, weather.precip_mm, weather.daily_c):
-        if values is None or values.isna().all(axis=None):
-            frames.append(None if values is None else pd.DataFrame(np.nan, labels, values.columns))
-            continue
-        # A place that lacks a season has no normal for it.
-        seasons = values.notna().T.groupby(values.columns.month).any().sum()
-        values = values[seasons == seasons.max()] if weather.keyed_by == "station" else values
-        shares, noticed = _shares(weather, values.index, zones, areas)
+    findings, tas = list(weather.findings), weather.require_temperature()
+
+    def by_zone(name: str, field: Field) -> Field:
+        values = field.values.dropna(axis=1, how="all").T
+        if values.empty:
+            return Field(pd.DataFrame(np.nan, field.values.index, labels), None, field.unit)
+        if weather.keyed_by == "station":
+            # A place that lacks a season has no normal for it.
+            seasons = np.isfinite(monthly_climatology(values, values.columns.month)).sum(axis=1)
+            values = values[seasons == seasons.max()]
+        shares, noticed = _shares(weather, field, values.index, zones, areas)
         weights = members @ shares
-        if not frames:
-            findings += noticed
+        if field is tas:
+            findings.extend(noticed)
             _require_every_zone(weights, labels, weather)
-        frames.append(weighted_mean(weights, values).set_axis(labels))
-    tmean_c, precip_mm, daily_c = frames
-    assert tmean_c is not None and precip_mm is not None
-    return Weather(tmean_c, precip_mm.clip(lower=0), daily_c, "zone", None, tuple(findings))
+        means = weighted_mean(weights, values).set_axis(labels).T
+        return Field(means.clip(lower=0) if name == "pr" else means, None, field.unit)
+
+    monthly, daily = (
+        {name: by_zone(name, field) for name, field in step.items()}
+        for step in (weather.monthly, weather.daily)
+    )
+    return Weather(monthly, daily, findings=tuple(findings), source=weather.source)
 
 
 def _shares(
-    weather: Weather, places: pd.Index, zones: pd.Series, areas: gpd.GeoDataFrame | None
+    weather: Weather,
+    field: Field,
+    places: pd.Index,
+    zones: pd.Series,
+    areas: gpd.GeoDataFrame | None,
 ) -> tuple[sparse.csr_array, list[Finding]]:
     """Return the share of each place in the weather of each area."""
-    located = weather.lonlat is not None and areas is not None
+    located = field.lonlat is not None and areas is not None
     if weather.keyed_by == "station" and located:
-        return _by_distance(weather, places, zones.index, areas)
+        return _by_distance(field, places, zones.index, areas)
     if weather.keyed_by in ("station", "region") and len(weather.places) == 1:
         return sparse.csr_array(np.ones((len(zones), 1))), []
     keys = {"area": zones.index.to_series(), "zone": zones.astype(str)}
     if weather.keyed_by == "zone":
         del keys["area"]
-    for key in keys.values() if weather.keyed_by != "station" or weather.lonlat is None else ():
+    for key in keys.values() if weather.keyed_by != "station" or field.lonlat is None else ():
         matches = match_ids(pd.Index(key.unique()).astype(str), places.astype(str))
         place = places.astype(str).get_indexer(key.map(matches))
         if (found := np.flatnonzero(place >= 0)).size:
             if located and len(found) < len(zones):
-                return _by_distance(weather, places, zones.index, areas)
+                return _by_distance(field, places, zones.index, areas)
             shares = sparse.csr_array(
                 (np.ones(len(found)), (found, place[found])), (len(zones), len(places))
             )
             return shares, _without_weather(zones.index[place < 0])
     if located:
-        return _by_distance(weather, places, zones.index, areas)
+        return _by_distance(field, places, zones.index, areas)
     if weather.keyed_by != "station":
         ours = zones.unique() if weather.keyed_by == "zone" else zones.index
         raise InputError(
@@ -110,19 +159,19 @@ def _shares(
     raise InputError(
         "The weather stations have no coordinates. Add lon and lat columns, or key the weather by "
         "area_id or zone."
-        if weather.lonlat is None
+        if field.lonlat is None
         else "Weather at stations or on a grid needs the areas' locations. Give them with --areas."
     )
 
 
 def _by_distance(
-    weather: Weather, places: pd.Index, ids: pd.Index, areas: gpd.GeoDataFrame | None
+    field: Field, places: pd.Index, ids: pd.Index, areas: gpd.GeoDataFrame | None
 ) -> tuple[sparse.csr_array, list[Finding]]:
-    assert weather.lonlat is not None and areas is not None
+    assert field.lonlat is not None and areas is not None
     matches = match_ids(ids, areas.index)
     if matches.empty:
         raise unmatched_error("the zones", ids, "the areas", areas.index)
-    lonlat = weather.lonlat.loc[places].to_numpy()
+    lonlat = field.lonlat.loc[places].to_numpy()
     km, nearest = nearest_places(lonlat, centres_lonlat(areas.loc[matches]), NEAREST_STATIONS)
     if (typical := np.median(km[:, 0])) > TOO_FAR_KM:
         raise InputError(
@@ -163,7 +212,7 @@ def weighted_mean(weights: sparse.csr_array, values: pd.DataFrame) -> pd.DataFra
     """Average the places' normals and their departures apart, each over those that have one."""
     used = np.flatnonzero(weights.sum(axis=0))
     weights, values = weights[:, used], values.iloc[used]
-    normal = values.T.groupby(values.columns.month).transform("mean").to_numpy().T
+    normal = monthly_climatology(values, values.columns.month)[:, values.columns.month - 1]
 
     def mean(cells: np.ndarray) -> np.ndarray:
         total = weights @ np.isfinite(cells).astype(float)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecmicro.downscaling.bias import adjust_bias, delta_change, fit_adjustment
 from ecmicro.errors import InputError
+from ecmicro.weather.bias import adjust_bias, delta_change, fit_adjustment
 
 
 def climate(freq, seed, bias=0.0, spread=1.0):
@@ -65,3 +65,9 @@ def test_a_constant_offset_is_removed_exactly(offset, seed):
 def test_a_model_without_the_observed_years_is_refused():
     with pytest.raises(InputError, match=r"ACME has no run over the observed years.*2050-2099"):
         fit_adjustment(climate("M", 0)[:"2010"], climate("M", 1)["2050":], source="ACME")
+
+
+def test_an_unknown_quantity_is_not_taken_for_either():
+    rain = pd.Series(1.0, pd.period_range("2001-01", periods=48, freq="M"))
+    with pytest.raises(ValueError, match="'temperature' or 'precipitation'"):
+        adjust_bias(rain, rain, "pr")
