@@ -100,3 +100,26 @@ def spread(bills: np.ndarray, calendar: Calendar, weights: DayWeights) -> Cells:
         np.bincount(cell, each, size) for each in (own, np.abs(own), np.bincount(group, days), None)
     ]
     return Cells(*(values.astype(float).reshape(shape) for values in (*sums, largest)))
+
+
+def by_month(
+    bills: np.ndarray, calendar: Calendar, marked: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut the bills that touch a marked area-month at the ends of months, prorated by days.
+
+    Returns the bills and pieces in their order, and the month that each starts in.
+    """
+    first, last = (
+        np.searchsorted(calendar.edges, day, "right") - 1
+        for day in (bills["start"], bills["end"] - 1)
+    )
+    running = np.pad(marked.cumsum(axis=1), [(0, 0), (1, 0)])
+    touches = running[bills["area"], last + 1] > running[bills["area"], first]
+    counts = np.where(touches, last - first + 1, 1)
+    pieces, cut = bills.repeat(counts), touches.repeat(counts)
+    month = np.arange(len(pieces)) - (counts.cumsum() - counts - first).repeat(counts)
+    days = pieces["end"] - pieces["start"]
+    pieces["start"] = np.maximum(pieces["start"], calendar.edges[month])
+    pieces["end"][cut] = np.minimum(pieces["end"], calendar.edges[month + 1])[cut]
+    pieces["usage"] *= (pieces["end"] - pieces["start"]) / days
+    return pieces, month

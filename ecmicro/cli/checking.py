@@ -11,6 +11,7 @@ from ecmicro.study.conditions import RULES, Rule, given_in, require_applicable
 OF_AREAS = Rule(("area_columns", "crs", "layer"), ("areas",))
 COMMAND_RULES = {
     "panel": [OF_AREAS],
+    "rates": [OF_AREAS],
     "forecast": [OF_AREAS, *RULES["forecast"]],
     "daily": [Rule(("periods", "paths"), ("scenarios",)), *RULES["daily"]],
     "downscale": RULES["downscaling"],

@@ -27,6 +27,12 @@ def rates(
         option("--baseline-share", "S", "Such as 0.55, or winter/electric=0.65. Repeatable."),
     ],
     out: common.OutFolder,
+    schedule: Annotated[
+        list[str] | None,
+        option(
+            "--schedule", "NAME", "The tariff's rate schedule, if bills have several. Repeatable."
+        ),
+    ] = None,
     rule: Annotated[
         str, option("--rule", "NAME", "average (the default), or quantile of all energy.")
     ] = "average",
@@ -84,6 +90,7 @@ def rates(
 
         wanted: dict[str, Any] = {
             "baseline_share": _shares(shares),
+            "schedule": schedule or [],
             "rule": rule.lower(),
             "allowed": allowed,
             "target_revenue": target_revenue,
@@ -96,7 +103,10 @@ def rates(
         beside = filter(None, (zone_table, tariff, present_zones, areas, normalised, projections))
         paths = expand_paths(files)
         with replacing_results(
-            out, (*results.SUMMARY_FILES, *FILES), [*paths, *beside], {"settings": wanted}
+            out,
+            (*results.SUMMARY_FILES, *FILES),
+            [*paths, *beside],
+            {"command": "rates", "settings": wanted},
         ) as fresh:
             places = reading.areas(areas)
             design = design_rates(

@@ -11,7 +11,6 @@ import typer
 
 from ecmicro.cli import common
 from ecmicro.cli.common import option
-from ecmicro.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -84,8 +83,6 @@ class Reading:
     def areas(self, path: Path | None) -> Any:
         """Read the areas, if there are any."""
         if path is None:
-            if self.area_columns or self.crs or self.layer:
-                raise InputError("--area-column, --crs and --layer are about --areas. Give those.")
             return None
         from ecmicro.io.areas import read_areas
 

@@ -1,5 +1,6 @@
 """Small tables keyed by area: a user's own zones, and a user's own neighbours."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +19,24 @@ def read_zone_table(source: PathLike | pd.DataFrame) -> pd.Series:
     return max(read_each(source, _zones), key=len)
 
 
+def zone_key(label: object) -> str:
+    """Reduce a zone's name to what is the same however it is typed."""
+    text = re.sub(r"[\s_-]+", " ", str(label).strip().casefold())
+    return re.sub(r"^0+(?=\d+$)", "", text)
+
+
+def one_spelling(zones: pd.Series) -> pd.Series:
+    """Give each zone its commonest spelling. ``attrs["respelled"]`` lists the others."""
+    commonest: dict[str, object] = {}
+    spellings = {
+        label: commonest.setdefault(zone_key(label), label) for label in zones.value_counts().index
+    }
+    if respelled := [f"{old} = {new}" for old, new in spellings.items() if old != new]:
+        zones = zones.map(spellings)
+        zones.attrs["respelled"] = respelled
+    return zones
+
+
 def _zones(table: Table) -> pd.Series:
     id_name = id_column(table)
     others = [column for column in table.frame if column != id_name]
@@ -28,6 +47,7 @@ def _zones(table: Table) -> pd.Series:
         raise missing_column(table, "zone", "the zone")
     zones = read_ids(table, column).astype(str).set_axis(read_ids(table, id_name).astype(str))
     zones = zones[zones.ne("") & (zones.index != "")].rename("zone").rename_axis("area_id")
+    zones = one_spelling(zones)
     return zones.astype(int) if zones.str.fullmatch(r"0|[1-9][0-9]{0,8}").all() else zones
 
 

@@ -19,7 +19,7 @@ from ecmicro.findings import Finding, merge_findings
 from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.panel.screening import doubts, require_usable, with_gross_errors_flagged
 from ecmicro.parallel import stream_anywhere
-from ecmicro.privacy import Privacy
+from ecmicro.privacy import MOST_SHARE_OF_A_POOL, Privacy
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -108,7 +108,11 @@ def _panel(cells: Cells, shown: np.ndarray, raw: RawBills, calendar: Calendar) -
 def _line(cells: Cells, marked: np.ndarray) -> tuple[float, float, float]:
     """Return the cells' energy, at least how many accounts they hold, and at most the largest's."""
     accounts, largest = cells.accounts * marked, cells.largest * marked
-    return cells.usage[marked].sum(), accounts.sum(axis=0).max(), largest.max(axis=0).sum()
+    # Where one area has most of it, the others hide nothing of that area.
+    by_area = (cells.gross * marked).sum(axis=1)
+    counted = by_area > MOST_SHARE_OF_A_POOL * by_area.sum()
+    heads = accounts[counted if counted.any() else slice(None)].sum(axis=0).max()
+    return cells.usage[marked].sum(), heads, largest.max(axis=0).sum()
 
 
 def _without_edges(panel: Panel) -> Panel:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ import pandas as pd
 
 from ecmicro.errors import InputError, quote_some
 from ecmicro.privacy import Privacy
-from ecmicro.rates.billing import Rows, Setting, Tally
+from ecmicro.rates.billing import Grouping, Rows, Setting
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.seasons import ALL
+from ecmicro.rates.tariff import label_key
 
 RULES = ("average", "quantile")
 # The edges of bins of daily use, 1% apart.
@@ -25,21 +26,21 @@ class Use(NamedTuple):
 
     Attributes
     ----------
-    tally
-        Its values are use and days.
+    totals
+        The billed use, and the days.
     binned
         The use and the days of the bills in each bin of daily use.
     services
         The accounts in each bin of their mean daily use.
     """
 
-    tally: Tally
+    totals: np.ndarray
     binned: np.ndarray
     services: np.ndarray
 
     def __add__(self, other: Use) -> Use:  # type: ignore[override]
         return Use(
-            self.tally + other.tally, self.binned + other.binned, self.services + other.services
+            self.totals + other.totals, self.binned + other.binned, self.services + other.services
         )
 
 
@@ -51,6 +52,13 @@ def bin_of(daily: np.ndarray) -> np.ndarray:
     )
 
 
+def allowance_groups(rows: Rows, privacy: Privacy) -> Iterator[Grouping]:
+    """Yield, for each season, the zones' heating types, whose average use is published."""
+    zones, _, types = rows.setting.shape
+    for usage, days in zip(rows.by_service(rows.usage()), rows.service_days, strict=True):
+        yield Grouping(rows.zone * types + rows.heating, zones * types, usage, days > 0, privacy)
+
+
 def measure_use(customers: Customers, setting: Setting, climate: np.ndarray | None = None) -> Use:
     """Go through the bills once."""
     return reduce(Use.__add__, customers.each(partial(_use_of, setting, climate)))
@@ -60,20 +68,17 @@ def _use_of(setting: Setting, climate: np.ndarray | None, part: Part) -> Use:
     rows, (zones, _, types) = Rows(part, setting), setting.shape
     usage, group = rows.usage(climate), rows.zone * types + rows.heating
     used, days = rows.by_service(usage), rows.service_days
-    tallies = [
-        rows.tally(group, zones * types, u, d, among=d > 0) for u, d in zip(used, days, strict=True)
-    ]
+    totals = [[np.bincount(group, season, zones * types) for season in v] for v in (used, days)]
     cell = rows.by_bill(group) * len(EDGES) + bin_of(usage.sum(axis=0) / (rows.end - rows.start))
     binned = [
         [np.bincount(cell, season, zones * types * len(EDGES)) for season in rows.weighted(values)]
-        for values in (usage.clip(0), rows.days)
+        for values in (usage, rows.days)
     ]
     services = np.bincount(bin_of(used.sum(axis=0) / days.sum(axis=0)), rows.heads, len(EDGES))
-    tally = Tally(
-        *(v.reshape(zones, types, *v.shape[1:]).swapaxes(1, 2) for v in Tally.stacked(tallies))
-    )
     return Use(
-        tally, np.reshape(binned, (2, -1, zones, types, len(EDGES))).swapaxes(1, 2), services
+        np.reshape(totals, (2, -1, zones, types)).swapaxes(1, 2),
+        np.reshape(binned, (2, -1, zones, types, len(EDGES))).swapaxes(1, 2),
+        services,
     )
 
 
@@ -82,11 +87,14 @@ def shares_of(share: float | Mapping[str, float], setting: Setting) -> np.ndarra
 
     A name is ``all``, a season, a heating type, or ``season/heating type``. The narrowest wins.
     """
-    given = (
-        {k.casefold(): v for k, v in share.items()} if isinstance(share, Mapping) else {ALL: share}
-    )
+
+    def spelled(*labels: str) -> str:
+        return "/".join(map(label_key, labels))
+
+    named = share if isinstance(share, Mapping) else {ALL: share}
+    given = {spelled(*name.split("/")): value for name, value in named.items()}
     names = [
-        [[f"{season}/{kind}".casefold(), kind, season.casefold(), ALL] for kind in setting.heating]
+        [[spelled(season, kind), spelled(kind), spelled(season), ALL] for kind in setting.heating]
         for season in setting.seasons
     ]
     if unknown := set(given) - set(np.ravel(names)):
@@ -106,23 +114,22 @@ def shares_of(share: float | Mapping[str, float], setting: Setting) -> np.ndarra
 
 
 def set_allowances(
-    use: Use, setting: Setting, shares: np.ndarray, rule: str, privacy: Privacy, decimals: int
+    use: Use, setting: Setting, shares: np.ndarray, rule: str, decimals: int
 ) -> pd.DataFrame:
     """Return ``zone, season, heating, kwh_per_day, average_kwh_per_day, share_of_average, basis``.
 
-    A group too small to show takes its allowance from other groups, and owes nothing to its own
-    use.
+    A group without bills that may be shown takes its allowance from other groups.
     """
     if rule not in RULES:
         raise InputError(f"{rule!r} is not a rule for allowances. Use {' or '.join(RULES)}.")
     if rule == "quantile" and (shares >= 1).any():
         raise InputError("Under the quantile rule, the baseline share must be below 1.")
-    shown = privacy.allows(*use.tally.exposure) & (use.tally.totals[..., 0] > 0)
+    shown = use.totals[0] > 0
     if not shown.any(axis=(0, 2)).all():
         season = setting.seasons[shown.any(axis=(0, 2)).argmin()]
         raise InputError(
-            f"In the season {season!r}, no zone has bills of {privacy}. Add bills, or set the rule "
-            "with --min-accounts and --max-share."
+            f"In the season {season!r} there is no use, or too little to show, so it can have no "
+            "allowance. Give a whole year of bills."
         )
     zone_of, season_of, type_of = np.indices(setting.shape)
     rows = []
@@ -135,7 +142,7 @@ def set_allowances(
             "all other groups": peers,
         }
         basis = next(name for name, members in choices.items() if members.any())
-        usage, days = use.tally.totals[choices[basis]].sum(axis=0)
+        usage, days = use.totals[:, choices[basis]].sum(axis=1)
         share = shares[season, kind]
         allowance = share * usage / days
         if rule == "quantile":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,10 +12,12 @@ import pandas as pd
 
 from ecmicro.bills.records import run_starts
 from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.io.columns import key
 from ecmicro.io.ids import match_ids
+from ecmicro.privacy import Privacy
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.seasons import ALL, season_of_days
-from ecmicro.rates.tariff import Tariff
+from ecmicro.rates.tariff import Tariff, label_key
 
 UNKNOWN_HEATING = "other"
 
@@ -72,16 +75,18 @@ class Setting:
     programme_of: np.ndarray
 
     @classmethod
-    def of(cls, customers: Customers, zones: pd.Series, tariff: Tariff) -> Setting:
+    def of(
+        cls, customers: Customers, zones: pd.Series, tariff: Tariff, priced: np.ndarray
+    ) -> Setting:
+        """Lay out the bills, of which the ``priced`` kinds are on the tariff."""
         season = season_of_days(tariff.seasons, customers.dates)
         counts = np.cumsum(season == np.arange(len(tariff.season_names))[:, None], axis=1)
         kinds = customers.kinds
-        types = kinds.heating.str.casefold()
-        types = types.replace("", UNKNOWN_HEATING if types[kinds.wanted].ne("").any() else ALL)
-        heating, programmes = pd.Index(sorted(set(types[kinds.wanted]))), ["", *tariff.discounts]
-        programme_of = (
-            pd.Index(programmes).str.casefold().get_indexer(kinds.programme.str.casefold())
-        )
+        types, seen = kinds.heating.str.casefold(), (kinds.rows > 0) & priced
+        types = types.replace("", UNKNOWN_HEATING if types[seen].ne("").any() else ALL)
+        types = types.groupby(types.map(label_key)).transform("min")
+        heating, programmes = pd.Index(sorted(set(types[seen]))), ["", *tariff.discounts]
+        programme_of = pd.Index(programmes).map(key).get_indexer(kinds.programme.map(key))
         return cls(
             Zones.of(customers, zones),
             tariff.season_names,
@@ -121,7 +126,7 @@ class Schedule(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Each group's accounts, its largest account's first value, and the totals of its values."""
+    """Each group's accounts, and the largest account's size and the total of each of its values."""
 
     accounts: np.ndarray
     largest: np.ndarray
@@ -133,13 +138,29 @@ class Tally(NamedTuple):
 
     @property
     def exposure(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What `Privacy` judges."""
-        return self.accounts, self.totals[..., 0], self.largest
+        """What `Privacy` judges, by the first value."""
+        return self.accounts, self.totals[..., 0], self.largest[..., 0]
 
     @classmethod
     def stacked(cls, tallies: list[Tally]) -> Tally:
         """Put tallies of the same groups side by side, as cells of those groups."""
         return cls(*(np.stack(arrays, axis=1) for arrays in zip(*tallies, strict=True)))
+
+
+class Grouping(NamedTuple):
+    """Groups whose total of some quantity is published, and the rule that each must pass.
+
+    Attributes
+    ----------
+    group, value, among
+        Each service's group and quantity, and whether it counts as an account of the group.
+    """
+
+    group: np.ndarray
+    size: int
+    value: np.ndarray
+    among: np.ndarray
+    rule: Privacy
 
 
 class Rows:
@@ -149,7 +170,8 @@ class Rows:
         bills, self.setting = part.bills, setting
         self.start, self.end = (bills[side] - setting.first_day for side in ("start", "end"))
         self.days = setting.season_days[:, self.end] - setting.season_days[:, self.start]
-        self._daily = bills["usage"] / (self.end - self.start)
+        self.net_daily = bills["usage"] / (self.end - self.start)
+        self._daily = self.net_daily.clip(0)
         self._weight = part.weight
         differs = [bills[name][1:] != bills[name][:-1] for name in ("account", "area", "kind")]
         self._firsts = run_starts(np.any(differs, axis=0))
@@ -175,18 +197,23 @@ class Rows:
         return self.service_days.sum(axis=0) / (self.setting.season_days.shape[1] - 1)
 
     def usage(self, climate: np.ndarray | None = None) -> np.ndarray:
-        """Return seasons by bills, with a bill's use shared out by days."""
+        """Return the use that is billed, as seasons by bills. Negative use is not."""
         if climate is None:
             return self._daily * self.days
         zone = self.by_bill(self.zone)
         factor = (climate[zone, self.end] - climate[zone, self.start]) / (self.end - self.start)
         return self._daily * factor * self.days
 
+    def allowance(self, schedule: Schedule) -> np.ndarray:
+        """Return the daily allowances, as seasons by bills."""
+        return self.by_bill(
+            schedule.allowances[schedule.zones.of_area[self.area], :, self.heating].T
+        )
+
     def charges(self, schedule: Schedule) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return `Tariff.charges`, added up by service."""
-        allowance = schedule.allowances[schedule.zones.of_area[self.area], :, self.heating].T
         billed = schedule.tariff.charges(
-            self.usage(schedule.climate), self.days, self.by_bill(allowance)
+            self.usage(schedule.climate), self.days, self.allowance(schedule)
         )
         tiers, gross, top_up = map(self.by_service, billed)
         return tiers, gross, top_up
@@ -210,18 +237,38 @@ class Rows:
         return np.add.reduceat(self.weighted(values), self._firsts, axis=-1)
 
     def tally(
-        self, group: np.ndarray, size: int, *values: np.ndarray, among: np.ndarray | None = None
+        self,
+        group: np.ndarray,
+        size: int,
+        *values: np.ndarray,
+        among: np.ndarray | None = None,
+        sized: int = 1,
     ) -> Tally:
         """Add up the services' values by group. An account counts once in a group.
 
-        Only the services marked in ``among`` count as accounts of their group.
+        Only the services marked in ``among`` count as accounts of their group. The largest account
+        is found for the first ``sized`` values.
         """
         totals = np.column_stack([np.bincount(group, each, size) for each in values])
+        _, groups, heads, sizes = self._members(group, size, values[:sized], among)
+        largest = np.zeros((sized, size))
+        for peak, own in zip(largest, sizes, strict=True):
+            np.maximum.at(peak, groups, own)
+        return Tally(np.bincount(groups, heads, size), largest.T, totals)
+
+    def accounts_over(self, grouping: Grouping, ceilings: np.ndarray) -> np.ndarray:
+        """Return the accounts that have more than their group's ceiling."""
+        group, size, value, among, _ = grouping
+        accounts, groups, _, (own,) = self._members(group, size, [value], among)
+        return accounts[own > ceilings[groups]]
+
+    def _members(
+        self, group: np.ndarray, size: int, values: Sequence[np.ndarray], among: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]:
+        """Return each pair of an account and a group, its heads, and the size of its values."""
         rows = slice(None) if among is None else among
         keys, first, member = np.unique((self.account * size + group)[rows], True, True)
         heads = self.heads[rows][first]
-        own = np.abs(np.bincount(member, values[0][rows], len(keys)))
-        largest = np.zeros(size)
         # A stand-in for under one account is part of a bin, and no customer.
-        np.maximum.at(largest, keys % size, own / heads.clip(1))
-        return Tally(np.bincount(keys % size, heads, size), largest, totals)
+        sizes = [np.abs(np.bincount(member, v[rows], len(keys))) / heads.clip(1) for v in values]
+        return keys // size, keys % size, heads, sizes

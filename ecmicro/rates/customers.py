@@ -24,6 +24,9 @@ from ecmicro.parallel import stream_anywhere
 if TYPE_CHECKING:
     import geopandas as gpd
 
+# The labels that a tariff bills by.
+BILLED_BY = ["heating", "programme", "schedule"]
+
 
 class Part(NamedTuple):
     """Settled bills, account by account.
@@ -37,6 +40,10 @@ class Part(NamedTuple):
     bills: np.ndarray
     weight: np.ndarray | None = None
 
+    def where(self, kept: np.ndarray) -> Part:
+        """Return the marked bills."""
+        return Part(self.bills.compress(kept), None if self.weight is None else self.weight[kept])
+
 
 @dataclass(frozen=True, eq=False)
 class Customers:
@@ -45,9 +52,11 @@ class Customers:
     Attributes
     ----------
     kinds
-        ``heating, programme`` for each code in the bills, and whether its class is ``wanted``.
+        ``heating, programme, schedule`` for each code in the bills, and how many ``rows`` had it.
     approximation
         What was assumed, where there are no real bills.
+    is_public
+        Whether they are made up from figures that privacy already allows.
     """
 
     parts: Sequence[Callable[[], Part]]
@@ -57,10 +66,11 @@ class Customers:
     unit: str
     findings: Sequence[Finding]
     kinds: pd.DataFrame = field(
-        default_factory=lambda: pd.DataFrame({"heating": [""], "programme": "", "wanted": True})
+        default_factory=lambda: pd.DataFrame(dict.fromkeys(BILLED_BY, "") | {"rows": [1]})
     )
     approximation: str | None = None
     ledger: Ledger | None = None
+    is_public: bool = False
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -77,10 +87,9 @@ class Customers:
         )
 
         def within(load: Callable[[], Part]) -> Part:
-            bills, weight = load()
-            middle = (bills["start"] + bills["end"]) // 2
-            kept = (middle >= days[0]) & (middle <= days[-1])
-            return Part(bills[kept], None if weight is None else weight[kept])
+            part = load()
+            middle = (part.bills["start"] + part.bills["end"]) // 2
+            return part.where((middle >= days[0]) & (middle <= days[-1]))
 
         parts, billed, ends = [], np.zeros_like(self.billed), []
         for load in self.parts:
@@ -106,8 +115,9 @@ class Customers:
         return ids[np.asarray(counts)[self.area_ids.get_indexer(ids)] > 1]
 
     def each(self, work: Callable[[Part], Any]) -> Iterator[Any]:
-        """Yield ``work(part)`` for every part."""
-        return stream_anywhere(work, (load() for load in self.parts))
+        """Yield ``work(part)`` for every part that has bills."""
+        parts = (load() for load in self.parts)
+        return stream_anywhere(work, (part for part in parts if len(part.bills)))
 
 
 @contextmanager
@@ -126,12 +136,16 @@ def customers_of_bills(
         with read_bills(sources, options, areas, shelf_bytes(memory_gb) / 2, progress) as raw:
             rules, findings = rules_for(raw, raw.part(0), end_inclusive)
             billed = np.zeros(len(raw.area_ids), bool)
+            # Kinds that a tariff does not tell apart, such as a bill's periods, become one.
+            kinds = raw.kinds.assign(rows=raw.kinds.rows * raw.kinds.wanted).groupby(BILLED_BY)
+            kind_of = kinds.ngroup().to_numpy()
             for settled in stream_anywhere(
                 partial(settle, rules=rules), map(raw.part, range(raw.part_count))
             ):
                 ledger.add(settled)
-                billed[settled.bills["area"]] = True
-                slots += [shelf.put(whole_bills(settled.bills))] if len(settled.bills) else []
+                bills = whole_bills(settled.bills)
+                bills["kind"], billed[bills["area"]] = kind_of[bills["kind"]], True
+                slots += [shelf.put(bills)] if len(bills) else []
             findings = [*raw.findings, *findings, *ledger.audit(raw)]
             about = (
                 raw.area_ids,
@@ -139,7 +153,7 @@ def customers_of_bills(
                 (raw.days[0], raw.days[1] + int(rules.extra_day.max())),
                 raw.unit,
                 findings,
-                raw.kinds,
+                kinds.rows.sum().reset_index(),
             )
         del raw
         if not slots:

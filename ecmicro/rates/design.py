@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,16 +15,20 @@ from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_ids
 from ecmicro.io.output import write_csv, writes_safely
+from ecmicro.io.pairs import one_spelling
+from ecmicro.panel.panel import Panel
 from ecmicro.privacy import Privacy
-from ecmicro.rates.allowances import measure_use, set_allowances, shares_of
+from ecmicro.rates.allowances import measure_use, shares_of
 from ecmicro.rates.billing import Schedule, Setting, Zones
 from ecmicro.rates.climate import Source, combined, to_normal_weather, to_projected_climates
-from ecmicro.rates.impacts import Question, bill_impacts, deciles_of
-from ecmicro.rates.pricing import revenue, solve_prices
+from ecmicro.rates.gate import Gate
+from ecmicro.rates.impacts import bill_impacts
+from ecmicro.rates.matching import mismatches, on_schedule
 from ecmicro.rates.proof import prove
+from ecmicro.rates.proposal import Case, propose
 from ecmicro.rates.sources import open_customers
-from ecmicro.rates.tariff import Tariff, allowance_table, read_tariff
-from ecmicro.rates.transition import boundary_jumps, phase_in
+from ecmicro.rates.tariff import Tariff, read_tariff
+from ecmicro.rates.transition import boundary_jumps
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -35,7 +39,7 @@ CAP = 0.1
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class RateDesign:
-    """A proposed tariff and its workpapers. No table shows a group that privacy forbids.
+    """A proposed tariff and its workpapers. All come from the bills that privacy lets through.
 
     Attributes
     ----------
@@ -82,7 +86,12 @@ class RateDesign:
         }
         if self.approximation:
             tables = {name: table.assign(precision="approximate") for name, table in tables.items()}
-        tables |= {"zone_lookup.csv": self.lookup, "rates_ledger.csv": self.ledger}
+        tables["rates_ledger.csv"] = self.ledger
+        # All but the proof, which has a unit on each line, hold use or allowances.
+        tables = {
+            name: t if "unit" in t else t.assign(unit=self.unit) for name, t in tables.items()
+        }
+        tables["zone_lookup.csv"] = self.lookup
         return {name: table for name, table in tables.items() if len(table)}
 
     @writes_safely
@@ -121,6 +130,7 @@ def design_rates(
     tariff: Tariff | PathLike,
     baseline_share: float | Mapping[str, float],
     *,
+    schedule: str | Sequence[str] = (),
     rule: str = "average",
     allowed: tuple[float, float] | None = None,
     target_revenue: float | None = None,
@@ -130,6 +140,7 @@ def design_rates(
     areas: gpd.GeoDataFrame | None = None,
     normalised: Source | None = None,
     projections: Source | None = None,
+    published: Panel | None = None,
     min_accounts: int = Privacy.min_accounts,
     max_share: float = Privacy.max_share,
     progress: Callable[[str], None] | None = None,
@@ -143,6 +154,10 @@ def design_rates(
         Bills, a histogram, area totals or a `Panel`. Only bills give exact figures.
     zones, present_zones
         Each area's zone; and its zone in the present tariff, if that has other zones.
+    tariff
+        The present tariff, or its file.
+    schedule
+        The rate schedule, or several, that the tariff is for, where the bills are on several.
     baseline_share
         One share, or shares by ``all``, season, heating type or ``season/heating type``.
     rule
@@ -159,97 +174,101 @@ def design_rates(
         For incomes, borders, and bills that have coordinates.
     normalised, projections
         From `Forecast.normalised`, to set allowances in normal weather; and `Projection.table`.
+    published
+        A panel of the same bills that is published beside these figures, as in a study. Nothing
+        private then follows from the two together.
+    min_accounts, max_share
+        The privacy rule, as in `read_usage`. Accounts of groups that fail it are left out.
+    progress
+        Called with a description of each step.
     reading
         Options of `read_usage`, and for area means the ``spread`` of use within an area.
+
+    Returns
+    -------
+    RateDesign
+        The proposed tariff, the allowances, the revenue proof and the impacts.
+
+    Examples
+    --------
+    >>> bills = pd.DataFrame({"account_id": range(40), "zip": "90001", "month": "2024-06"})
+    >>> tariff = Tariff(allowance_kwh_per_day=10, tier_limits=[1], tier_prices=[0.2, 0.3])
+    >>> design = design_rates(bills.assign(kwh=900), pd.Series({"90001": "inland"}), tariff, 0.5)
+    >>> design.proposed.allowance_kwh_per_day, design.revenues[0]
+    ({'inland': 15.0}, 9600.0)
     """
     present = tariff if isinstance(tariff, Tariff) else read_tariff(tariff)
     privacy, announce = Privacy(min_accounts, max_share), progress or (lambda step: None)
     if not 0 < cap <= 1 or (allowed and not 0 <= allowed[0] < allowed[1] <= 2):
         raise InputError("The cap and the allowed range are shares, such as 0.1, and 0.5 to 0.6.")
-    with open_customers(usage, privacy, areas, progress, **reading) as customers:
-        setting = Setting.of(customers, zones, present)
-        labels, shares = setting.zones.labels, shares_of(baseline_share, setting)
-        old_zones = setting.zones if present_zones is None else Zones.of(customers, present_zones)
-        before = Schedule.of(present, old_zones, setting)
-
-        def allowances_in(climate: np.ndarray | None) -> pd.DataFrame:
-            use = actual if climate is None else measure_use(customers, setting, climate)
-            return set_allowances(
-                use, setting, shares, rule, privacy, 1 if customers.unit == "kWh" else 2
-            )
-
-        announce("Setting the allowances")
-        actual = measure_use(customers, setting)
-        normal = (
-            None if normalised is None else to_normal_weather(normalised, labels, customers.dates)
+    zones = one_spelling(zones.dropna())
+    old = zones if present_zones is None else one_spelling(present_zones.dropna())
+    with open_customers(usage, privacy, areas, progress, **reading) as everyone:
+        priced = on_schedule(everyone.kinds, schedule)
+        setting = Setting.of(everyone, zones, present, priced)
+        old_zones = setting.zones if present_zones is None else Zones.of(everyone, old)
+        kinds = everyone.kinds[priced & (everyone.kinds.rows > 0)]
+        findings = [*everyone.findings, *mismatches(present, kinds, old_zones, setting)]
+        labels, dates = setting.zones.labels, everyone.dates
+        # Area means are in the open already, so what is made of them gives nothing away.
+        rule_of_privacy = Privacy(1, 1) if everyone.is_public else privacy
+        case = Case(
+            setting,
+            Schedule.of(present, old_zones, setting),
+            shares_of(baseline_share, setting),
+            rule,
+            None if normalised is None else to_normal_weather(normalised, labels, dates),
+            target_revenue,
+            adjust,
+            cap,
+            _incomes(everyone.area_ids, areas),
+            rule_of_privacy,
         )
-        allowances = _flagged(allowances_in(normal), allowed)
-        cells = allowances.kwh_per_day.to_numpy().reshape(setting.shape)
-        draft = replace(
-            present,
-            allowance_kwh_per_day=allowance_table(
-                cells, list(labels), setting.seasons, setting.heating
-            ),
-        )
-        announce("Solving the prices")
-        earned = revenue(customers, setting, before)
-        target = earned if target_revenue is None else target_revenue
-        after, factor = solve_prices(
-            customers, setting, Schedule(draft, setting.zones, cells), target, adjust
-        )
+        gate = Gate.of(everyone, setting, rule_of_privacy, priced, published)
+        gate, proposal = propose(gate, case, announce)
+        customers, question = gate.customers, proposal.question
+        after, allowances = question.after, _flagged(proposal.allowances, allowed)
         proofs = {
-            name: prove(customers, setting, each, privacy)
-            for name, each in (("present", before), ("proposed", after))
+            name: prove(customers, setting, each, case.privacy)
+            for name, each in (("present", case.before), ("proposed", after))
         }
-        revenues = earned, float(proofs["proposed"][0].revenue.sum())
-        announce("Measuring the bill impacts")
-        question, income = (
-            Question(before, after, deciles_of(actual.services), cap),
-            _incomes(customers.area_ids, areas),
-        )
-        impacts, by_area = bill_impacts(customers, setting, question, privacy, income)
-        steps = phase_in(customers, setting, question, impacts, revenues, adjust, privacy)
         drifted, warmed = {}, {}
-        futures = (
-            ()
-            if projections is None
-            else to_projected_climates(projections, labels, customers.dates)
-        )
+        futures = () if projections is None else to_projected_climates(projections, labels, dates)
         for scenario, period, climate in futures:
             announce(f"Billing the climate of {period} under {scenario}")
-            later = allowances_in(combined(climate, normal)).kwh_per_day
+            use = measure_use(customers, setting, combined(climate, case.normal))
+            later = case.allowances(use, customers.unit).kwh_per_day
             drifted[scenario, period] = allowances.iloc[:, :4].assign(projected_kwh_per_day=later)
             change = question._replace(before=after, after=after._replace(climate=climate))
-            warmed[scenario, period] = bill_impacts(customers, setting, change, privacy, income)[0]
-    used = actual.tally.totals[..., 0].sum()
+            warmed[scenario, period] = bill_impacts(
+                customers, setting, change, case.privacy, case.income
+            )[0]
+        ledger, left_out = gate.accounting(proposal.billed)
+    findings += [*left_out, *_cautions(allowances, proposal.steps, cap, zones, old)]
     return RateDesign(
         present=present,
         proposed=after.tariff,
-        revenues=revenues,
-        factor=factor,
+        revenues=proposal.revenues,
+        factor=proposal.factor,
         allowances=allowances,
         proof=_stacked({name: pair[0] for name, pair in proofs.items()}, "tariff"),
         determinants=_stacked({name: pair[1] for name, pair in proofs.items()}, "tariff"),
-        impacts=impacts,
-        by_area=by_area,
-        jumps=boundary_jumps(after, allowances, setting, customers.area_ids, areas),
-        phase_in=steps,
+        impacts=proposal.impacts,
+        by_area=proposal.by_area,
+        jumps=boundary_jumps(after, allowances, setting, everyone.area_ids, areas),
+        phase_in=proposal.steps,
         climate_allowances=_stacked(drifted, "scenario", "period"),
         climate_impacts=_stacked(warmed, "scenario", "period").rename(
             columns=lambda c: c.replace("proposed", "projected")
         ),
-        lookup=zones.dropna().rename("zone").rename_axis("area_id").reset_index().drop_duplicates(),
-        ledger=customers.ledger.table(("billed", used), {}, privacy)
-        if customers.ledger
-        else pd.DataFrame(),
-        period=f"{customers.dates[0]:%Y-%m} to {customers.dates[-1]:%Y-%m}",
-        unit=customers.unit,
+        lookup=zones.rename("zone").rename_axis("area_id").reset_index().drop_duplicates(),
+        ledger=ledger,
+        period=f"{dates[0]:%Y-%m} to {dates[-1]:%Y-%m}",
+        unit=everyone.unit,
         cap=cap,
         privacy=privacy,
-        approximation=customers.approximation,
-        findings=tuple(
-            merge_findings([*customers.findings, *_cautions(allowances, setting, steps, cap)])
-        ),
+        approximation=everyone.approximation,
+        findings=tuple(merge_findings(findings)),
     )
 
 
@@ -272,34 +291,35 @@ def _incomes(area_ids: pd.Index, areas: gpd.GeoDataFrame | None) -> np.ndarray |
 
 
 def _cautions(
-    allowances: pd.DataFrame, setting: Setting, steps: pd.DataFrame, cap: float
+    allowances: pd.DataFrame, steps: pd.DataFrame, cap: float, *zonings: pd.Series
 ) -> list[Finding]:
     names = "zone " + allowances.zone + ", " + allowances.season + ", " + allowances.heating
     names = names.str.replace(", all", "")
-    unused = [p for n, p in enumerate(setting.programmes) if n and n not in setting.programme_of]
     return [
         *finding_if_any(
             "allowance_outside_range",
             names[allowances.flag.ne("")] if "flag" in allowances else [],
             "Allowances lie outside the stated share of average use.",
             "They were kept, and are flagged.",
+            "major",
         ),
         *finding_if_any(
             "allowance_borrowed",
             names[allowances.basis != "own use"],
-            "Groups have too few accounts, or one too large, to show their use.",
+            "Groups have no accounts whose use may be shown.",
             "Their allowance comes from other groups.",
         ),
         *finding_if_any(
-            "discount_unused",
-            unused,
-            "The tariff has discounts that no bill's programme column names.",
-            "They were given to nobody.",
+            "zones_respelled",
+            {pair: 0 for zones in zonings for pair in zones.attrs.get("respelled", ())},
+            "A zone's name is spelt in several ways.",
+            "They were taken to be one zone.",
         ),
         *finding_if_any(
             "cap_not_met",
             steps.year[steps.largest_group_rise_pct > 100 * cap].unique(),
             "Even over ten years, some group's bill rises by more than the cap in a year.",
             "The phase-in is shown all the same.",
+            "major",
         ),
     ]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ecmicro.privacy import Privacy
+from ecmicro.privacy import Privacy, coarsened
 from ecmicro.rates.allowances import bin_of
 from ecmicro.rates.billing import Rows, Schedule, Setting, Tally
 from ecmicro.rates.customers import Customers, Part
@@ -17,7 +18,10 @@ DAYS_A_MONTH = 365.25 / 12
 DECILES, INCOME_GROUPS, WORST = 10, 5, 5
 # A bill that moves by less than this share neither wins nor loses.
 UNCHANGED = 0.001
-VALUES = ("usage", "days", "present", "proposed", "heads", "winners", "losers", "over_cap")
+# Of the first three, a group's largest account sets how its mean is rounded.
+SIZED = ("usage", "present", "moved")
+VALUES = (*SIZED, "days", "proposed", "heads", "winners", "losers", "over_cap")
+LARGEST = [f"largest_{name}" for name in SIZED]
 POOLED = "small groups, pooled"
 
 
@@ -53,6 +57,9 @@ def bill_impacts(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the impacts by group, and by area. Money and use are for one account and month.
 
+    Groups cut across programmes and tiers, so exact means would give away a group's one discounted
+    or heavy user. They are rounded to `Privacy.resolution`.
+
     ``by`` is ``all``, ``zone``, ``season``, ``decile``, ``area income`` or ``worst hit``.
     """
     work = partial(_tallies_of, setting, question, len(customers.area_ids))
@@ -75,8 +82,12 @@ def bill_impacts(
     open_cells = open_zones[:, None] & deciles.isin(tables["decile"].index)
     tables["worst hit"] = _worst(tallies["zone and decile"], labels, open_cells, privacy)
     rows = pd.concat(tables, names=["by", "group"])
-    by_area = _spelled(areas).reset_index().assign(zone=labels[setting.zones.of_area[shown]])
-    return _spelled(rows).reset_index(), by_area[["area_id", "zone", *by_area.columns[1:-1]]]
+    by_area = (
+        _spelled(areas, privacy).reset_index().assign(zone=labels[setting.zones.of_area[shown]])
+    )
+    return _spelled(rows, privacy).reset_index(), by_area[
+        ["area_id", "zone", *by_area.columns[1:-1]]
+    ]
 
 
 def _tallies_of(setting: Setting, question: Question, areas: int, part: Part) -> dict[str, Tally]:
@@ -84,21 +95,22 @@ def _tallies_of(setting: Setting, question: Question, areas: int, part: Part) ->
     usage, days = rows.by_service(rows.usage(question.before.climate)), rows.service_days
     before, after = rows.revenue(question.before), rows.revenue(question.after)
 
-    def values(*columns: np.ndarray) -> list[np.ndarray]:
-        _, billed, old, new = columns
+    def values(
+        used: np.ndarray, billed: np.ndarray, old: np.ndarray, new: np.ndarray
+    ) -> list[np.ndarray]:
         marks = [
             billed > 0,
             new < old * (1 - UNCHANGED),
             new > old * (1 + UNCHANGED),
             new > old * (1 + question.cap),
         ]
-        return [*columns, *(rows.heads * each for each in marks)]
+        return [used, old, np.abs(new - old), billed, new, *(rows.heads * each for each in marks)]
 
     whole, everyone = (
         values(*(each.sum(axis=0) for each in (usage, days, before, after))),
         rows.zone * 0,
     )
-    decile = question.decile_of[bin_of(whole[0] / whole[1])]
+    decile = question.decile_of[bin_of(whole[0] / days.sum(axis=0))]
     groups = {
         "all": (everyone, 1),
         "zone": (rows.zone, zones),
@@ -107,16 +119,22 @@ def _tallies_of(setting: Setting, question: Question, areas: int, part: Part) ->
         "zone and decile": (rows.zone * DECILES + decile, zones * DECILES),
     }
     by_season = [
-        rows.tally(everyone, 1, *values(*each), among=each[1] > 0)
+        rows.tally(everyone, 1, *values(*each), among=each[1] > 0, sized=len(SIZED))
         for each in zip(usage, days, before, after, strict=True)
     ]
-    return {name: rows.tally(*group, *whole) for name, group in groups.items()} | {
-        "season": Tally.stacked(by_season)
-    }
+    return {
+        name: rows.tally(*group, *whole, sized=len(SIZED)) for name, group in groups.items()
+    } | {"season": Tally.stacked(by_season)}
 
 
 def _sums(tally: Tally, labels: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(tally.totals, labels, list(VALUES)).assign(accounts=tally.accounts)
+    cells = np.column_stack([tally.totals, tally.largest, tally.accounts])
+    return pd.DataFrame(cells, labels, [*VALUES, *LARGEST, "accounts"])
+
+
+def _joined(sums: pd.DataFrame, groups: ArrayLike) -> pd.DataFrame:
+    how = {column: "max" if column in LARGEST else "sum" for column in sums}
+    return sums.groupby(groups, sort=False).agg(how)
 
 
 def _table(
@@ -125,7 +143,7 @@ def _table(
     sums, pooled = _sums(tally, labels), privacy.pool(*tally.exposure, overlapping=overlapping)
     if pooled is None:
         return sums[:0]
-    return sums.groupby(np.where(pooled, POOLED, labels), sort=False).sum().query("accounts > 0")
+    return _joined(sums, np.where(pooled, POOLED, labels)).query("accounts > 0")
 
 
 def _areas_shown(
@@ -146,10 +164,8 @@ def _by_income(areas: pd.DataFrame, income: np.ndarray) -> pd.DataFrame:
     """Put whole areas into fifths of the accounts, by the areas' income."""
     areas = areas.assign(income=income).query("income > 0").sort_values("income", kind="stable")
     share = (areas.accounts.cumsum() - areas.accounts / 2) / areas.accounts.sum()
-    groups = areas.assign(income=areas.income * areas.days).groupby(
-        (INCOME_GROUPS * share).astype(int) + 1
-    )
-    return groups.sum().rename(index=str)
+    fifth = (INCOME_GROUPS * share).astype(int) + 1
+    return _joined(areas.assign(income=areas.income * areas.days), fifth).rename(index=str)
 
 
 def _worst(tally: Tally, zones: pd.Index, open_cells: np.ndarray, privacy: Privacy) -> pd.DataFrame:
@@ -176,15 +192,21 @@ def _worst(tally: Tally, zones: pd.Index, open_cells: np.ndarray, privacy: Priva
     return sums.loc[rise[shown.ravel()].sort_values(ascending=False).index]
 
 
-def _spelled(sums: pd.DataFrame) -> pd.DataFrame:
+def _spelled(sums: pd.DataFrame, privacy: Privacy) -> pd.DataFrame:
     months = sums.days / DAYS_A_MONTH
+
+    def mean(total: pd.Series, sized: str) -> pd.Series:
+        step = privacy.resolution(sums.accounts, sums[sized], sums[f"largest_{sized}"]) / months
+        return pd.Series(coarsened(total / months, step, 0.01), sums.index)
+
+    present, change = mean(sums.present, "present"), mean(sums.proposed - sums.present, "moved")
     table = pd.DataFrame({
         "accounts": sums.accounts.round().astype(int),
-        "usage": sums.usage / months,
-        "present_bill": sums.present / months,
-        "proposed_bill": sums.proposed / months,
-        "change": (sums.proposed - sums.present) / months,
-        "change_pct": 100 * (sums.proposed / sums.present.where(sums.present > 0) - 1),
+        "usage": mean(sums.usage, "usage"),
+        "present_bill": present,
+        "proposed_bill": present + change,
+        "change": change,
+        "change_pct": 100 * change / present.where(present > 0),
         **{f"{name}_pct": 100 * sums[name] / sums.heads for name in VALUES[-3:]},
     })  # fmt: skip
     if "income" in sums:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -9,32 +11,54 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.privacy import Privacy
-from ecmicro.rates.billing import Rows, Schedule, Setting, Tally
+from ecmicro.rates.billing import Grouping, Rows, Schedule, Setting, Tally
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.seasons import ALL
 
-POOLED_LINES, POOLED_ZONES = "Small lines, pooled", "small zones, pooled"
-# With known prices and a known total, the use in two pooled tiers could be solved for.
-FEWEST_POOLED_TIERS = 3
+POOLED_ZONES = "small zones, pooled"
 
 
 class Counts(NamedTuple):
-    """The quantity of each line of the proof; and zones by their seasons' tiers."""
+    """The quantity of each line of the proof; and zones by their tiers, then their unused room."""
 
-    lines: Tally
+    lines: np.ndarray
     by_zone: Tally
 
     def __add__(self, other: Counts) -> Counts:  # type: ignore[override]
         return Counts(self.lines + other.lines, self.by_zone + other.by_zone)
 
 
+def proof_groups(schedule: Schedule, rows: Rows, privacy: Privacy) -> Iterator[Grouping]:
+    """Yield the groups of accounts whose use or charges the proof gives, or leaves over."""
+    tiers, gross, top_up = rows.charges(schedule)
+    everyone, charged = rows.zone * 0, (gross + top_up).sum(axis=0)
+    yield Grouping(rows.programme, len(rows.setting.programmes), charged, charged > 0, privacy)
+    for quantity in [*tiers.reshape(-1, len(everyone)), top_up.sum(axis=0)]:
+        yield Grouping(everyone, 1, quantity, quantity > 0, privacy.of_margins)
+    # The number of accounts under a limit is not shown, so only one that dominates matters.
+    rule = replace(privacy.of_margins, min_accounts=1)
+    for room, stays_under in _room(rows, schedule):
+        yield Grouping(everyone, 1, room, stays_under, rule)
+
+
+def _room(rows: Rows, schedule: Schedule) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield, by limit and season, the services' unused room under it, and if they stay under it.
+
+    The days and the allowances are known, so the room follows from the tiers' quantities.
+    """
+    baseline, usage = rows.allowance(schedule) * rows.days, rows.usage(schedule.climate)
+    for limit in schedule.tariff.tier_limits:
+        room = limit * baseline - usage
+        yield from zip(rows.by_service(room.clip(0)), rows.by_service(room) > 0, strict=True)
+
+
 def prove(
     customers: Customers, setting: Setting, schedule: Schedule, privacy: Privacy
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the proof and the determinants by zone.
+    """Return the proof and the determinants by zone, for bills that have passed `proof_groups`.
 
     The proof has ``line, unit, quantity, price, revenue``, and the determinants ``zone, season,
-    tier, usage``. Lines and zones with too few accounts are pooled.
+    tier, usage``. Zones with too few accounts in a tier are pooled.
     """
     counts = reduce(Counts.__add__, customers.each(partial(_counts_of, setting, schedule)))
     tariff = schedule.tariff
@@ -52,49 +76,34 @@ def prove(
         *((f"Discount, {name}", "charged", -share) for name, share in tariff.discounts.items()),
     ]
     lines = pd.DataFrame(priced, columns=["line", "unit", "price"])
-    lines.insert(2, "quantity", counts.lines.totals[0, :, 0])
+    lines.insert(2, "quantity", counts.lines)
     lines["revenue"] = lines.quantity * lines.price
-    accounts, _, largest = (each[0] for each in counts.lines.exposure)
-    exposure = accounts, lines.revenue.to_numpy(), largest * lines.price.abs().to_numpy()
-    is_tier = lines.index < len(names)
-    small_tier = (~privacy.allows(*exposure) & (accounts > 0) & is_tier).any()
-    pooled = privacy.pool(*exposure, overlapping=True)
-    while (
-        small_tier
-        and pooled is not None
-        and (pooled & is_tier).sum() < min(FEWEST_POOLED_TIERS, len(names))
-    ):
-        pooled[np.where(is_tier & ~pooled, accounts, np.inf).argmin()] = True
-    pooled = np.ones(len(lines), bool) if pooled is None else pooled
-    proof = lines[~pooled & (is_tier | lines.revenue.ne(0))]
-    if pooled.any():
-        rest = pd.DataFrame({"line": [POOLED_LINES], "revenue": lines.revenue[pooled].sum()})
-        proof = pd.concat([proof, rest], ignore_index=True)
-    return proof, _determinants(
-        counts.by_zone, setting, tiers, privacy, hidden=pooled[is_tier].any()
-    )
+    proof = lines[(lines.index < len(names)) | lines.revenue.ne(0)]
+    return proof, _determinants(counts.by_zone, setting, tiers, privacy)
 
 
 def _counts_of(setting: Setting, schedule: Schedule, part: Part) -> Counts:
-    rows = Rows(part, setting)
+    rows, zones = Rows(part, setting), len(setting.zones.labels)
     tiers, gross, top_up = rows.charges(schedule)
     tiers, charged = tiers.swapaxes(0, 1).reshape(-1, len(rows.zone)), (gross + top_up).sum(axis=0)
-    quantities = [*tiers, rows.service_days.sum(axis=0), top_up.sum(axis=0)]
-    quantities += [charged * (rows.programme == p) for p in range(1, len(setting.programmes))]
-    zones = len(setting.zones.labels)
+    discounted = np.bincount(rows.programme, charged, len(setting.programmes))[1:]
+    cells = [*((each, each > 0) for each in tiers), *_room(rows, schedule)]
     return Counts(
-        Tally.stacked([rows.tally(rows.zone * 0, 1, each, among=each > 0) for each in quantities]),
-        Tally.stacked([rows.tally(rows.zone, zones, each, among=each > 0) for each in tiers]),
+        np.array([*tiers.sum(axis=1), rows.service_days.sum(), top_up.sum(), *discounted]),
+        Tally.stacked([rows.tally(rows.zone, zones, each, among=among) for each, among in cells]),
     )
 
 
 def _determinants(
-    tally: Tally, setting: Setting, tiers: list[tuple[str, int]], privacy: Privacy, hidden: bool
+    tally: Tally, setting: Setting, tiers: list[tuple[str, int]], privacy: Privacy
 ) -> pd.DataFrame:
-    pooled = None if hidden else privacy.pool(*tally.exposure)
-    if pooled is None:
-        return pd.DataFrame(columns=["zone", "season", "tier", "usage"])
+    accounts, totals, largest = tally.exposure
+    is_room = np.arange(accounts.shape[1]) >= len(tiers)
+    accounts = accounts * np.where(is_room, privacy.min_accounts, 1)
+    pooled = privacy.of_margins.pool(accounts, totals, largest)
+    pooled = np.ones(len(accounts), bool) if pooled is None else pooled
     columns = pd.MultiIndex.from_tuples(tiers, names=["season", "tier"])
-    usage = pd.DataFrame(tally.totals[..., 0], columns=columns)
+    usage = pd.DataFrame(totals[:, ~is_room], columns=columns)
     zones = pd.Index(np.where(pooled, POOLED_ZONES, setting.zones.labels), name="zone")
-    return usage.groupby(zones, sort=False).sum().stack([0, 1]).rename("usage").reset_index()
+    usage = usage.groupby(zones, sort=False).sum()
+    return usage[usage.any(axis=1)].stack([0, 1]).rename("usage").reset_index()

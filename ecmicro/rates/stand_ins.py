@@ -82,6 +82,7 @@ def customers_of_means(panel: Panel, spread: float | None = None) -> Customers:
             "there are only area means, so use within an area is taken to be log-normal, with a "
             f"standard deviation of {spread:.0%} of its mean"
         ),
+        is_public=True,
     )
 
 

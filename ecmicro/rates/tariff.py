@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, field, fields
 from typing import Any
@@ -12,11 +13,13 @@ import pandas as pd
 import tomli_w
 
 from ecmicro.errors import InputError, quote_some
+from ecmicro.io.columns import key
 from ecmicro.io.files import PathLike, read_toml
-from ecmicro.io.ids import match_keys
+from ecmicro.io.pairs import zone_key
 from ecmicro.rates.seasons import ALL, season_of_days
 
 FORMAT = 1
+ELECTRIC_HEAT = r"(all|fully?)?elec(tric(ity)?)?(space)?(heat(ed|ing)?)?"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,10 +56,12 @@ class Tariff:
         if not (isinstance(self.seasons, Mapping) and isinstance(self.discounts, Mapping)):
             raise InputError("`seasons` and `discounts` are tables, such as [seasons].")
         season_of_days(self.seasons)
-        for key in ("fixed_charge_per_day", "minimum_bill_per_day"):
-            _numbers(key, [getattr(self, key)])
+        for name in ("fixed_charge_per_day", "minimum_bill_per_day"):
+            _numbers(name, [getattr(self, name)])
         if (_numbers("discounts", list(self.discounts.values())) >= 1).any():
             raise InputError("`discounts` are shares below 1, such as 0.3 for 30%.")
+        if len({key(name) for name in ("", *self.discounts)}) <= len(self.discounts):
+            raise InputError("Two `discounts` have the same name, or one has none.")
         _numbers("allowance_kwh_per_day", _leaves(self.allowance_kwh_per_day))
         limits = _numbers("tier_limits", self.tier_limits)
         if (np.diff(limits, prepend=0) <= 0).any():
@@ -103,9 +108,7 @@ class Tariff:
 
     def discount_of(self, programme: str) -> float:
         """Return the share taken off the bills of a programme; 0 for any that is not listed."""
-        return next(
-            (v for k, v in self.discounts.items() if k.casefold() == programme.casefold()), 0.0
-        )
+        return next((v for k, v in self.discounts.items() if key(k) == key(programme)), 0.0)
 
     def bill(
         self,
@@ -201,11 +204,20 @@ def allowance_table(
     }
 
 
+def label_key(label: object) -> str:
+    """Reduce a zone, season or heating type to what its spellings share.
+
+    >>> label_key("All-Electric"), label_key(" North_coast"), label_key("01")
+    ('electric', 'north coast', '1')
+    """
+    return "electric" if re.fullmatch(ELECTRIC_HEAT, key(str(label))) else zone_key(label)
+
+
 def _entry(table: Any, kind: str, labels: Sequence[str]) -> Any:
     if not isinstance(table, Mapping):
         return table
-    by_key = dict(zip(match_keys(pd.Index([*map(str, table)])), table.values(), strict=True))
-    for label in match_keys(pd.Index([*(each for each in labels if each != ALL), ALL])):
+    by_key = {label_key(name): value for name, value in table.items()}
+    for label in map(label_key, [*(each for each in labels if each != ALL), ALL]):
         if label in by_key:
             return by_key[label]
     raise InputError(

@@ -37,11 +37,12 @@ def phase_in(
     revenues: tuple[float, float],
     adjust: str,
     privacy: Privacy,
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, list[Schedule]]:
     """Return the fewest equal yearly steps that keep every shown group's rise under the cap.
 
     Allowances and revenue move in straight lines, and prices are solved anew for each step. There
     is a row for each year, zone, season and heating type. After `MOST_YEARS` the cap is given up.
+    The schedules of the years before the last are returned too.
     """
     cap, rise = 100 * question.cap, largest_rise(impacts)
     fewest = int(
@@ -55,7 +56,7 @@ def phase_in(
     zones = Zones(after.zones.labels[pairs[1]], pair_of.ravel())
     old, new = before.allowances[pairs[0]], after.allowances[pairs[1]]
     for years in range(fewest, MOST_YEARS + 1):
-        steps, previous = [], before
+        steps, schedules = [], [before]
         for year in range(1, years + 1):
             share, schedule = year / years, after._replace(zones=zones, allowances=new)
             if year < years:
@@ -66,20 +67,22 @@ def phase_in(
             found = impacts
             if years > 1:
                 found = bill_impacts(
-                    customers, setting, question._replace(before=previous, after=schedule), privacy
+                    customers,
+                    setting,
+                    question._replace(before=schedules[-1], after=schedule),
+                    privacy,
                 )[0]
             steps.append(_step(year, schedule, setting, found, before.zones.labels[pairs[0]]))
             if largest_rise(found) > cap and years < MOST_YEARS:
                 break
-            previous = schedule
+            schedules.append(schedule)
         else:
             break
     table = pd.concat(steps, ignore_index=True)
     used = pd.Series(customers.billed).groupby(zones.of_area).any().to_numpy()
     table = table[np.tile(used.repeat(np.prod(setting.shape[1:])), len(steps))]
-    return table.drop(
-        columns=[] if before.zones is not after.zones else ["present_zone"]
-    ).reset_index(drop=True)
+    table = table.drop(columns=[] if before.zones is not after.zones else ["present_zone"])
+    return table.reset_index(drop=True), schedules[1:-1]
 
 
 def _step(

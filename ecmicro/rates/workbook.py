@@ -64,9 +64,6 @@ def _write_proof(book: Any, design: RateDesign) -> None:
         for line in lines.itertuples():
             row += 1
             sheet.write_string(row, 0, line.line)
-            if pd.isna(line.quantity):
-                sheet.write_number(row, 4, line.revenue, money)
-                continue
             sheet.write_string(row, 1, line.unit)
             sheet.write_number(row, 2, line.quantity, money)
             sheet.write_number(row, 3, line.price, price)

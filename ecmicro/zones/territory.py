@@ -154,6 +154,10 @@ def match_territory(
         "Areas have no usable month.",
         "They take their neighbours' zone, with confidence 0.",
     )
+    if panel.ledger is not None:
+        # A panel of bills does not name the area of a lone account, which is among these.
+        silent = ("outside_territory", "no_usable_month")
+        findings = [replace(f, examples=()) if f.code in silent else f for f in findings]
     return replace(territory, findings=tuple(findings))
 
 

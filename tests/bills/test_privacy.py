@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ecmicro as ec
-from ecmicro.privacy import Privacy
+from ecmicro.privacy import Privacy, coarsened
 
 
 def bills_of(**areas):
@@ -72,7 +72,9 @@ def test_whatever_is_shown_of_a_partition_passes_the_rule(groups):
     privacy, measures = Privacy(), (len, sum, max)
     pooled = privacy.pool(*(np.array([*map(measure, groups)]) for measure in measures))
     if pooled is None:
-        assert not privacy.allows(*(measure(np.concatenate(groups)) for measure in measures))
+        everyone = np.concatenate(groups)
+        passes = privacy.allows(*(measure(everyone) for measure in measures))
+        assert not passes or 2 * max(map(sum, groups)) > everyone.sum()
         return
     shown = [group for group, hidden in zip(groups, pooled, strict=True) if not hidden]
     pool = [use for group, hidden in zip(groups, pooled, strict=True) if hidden for use in group]
@@ -80,3 +82,24 @@ def test_whatever_is_shown_of_a_partition_passes_the_rule(groups):
         len(each) >= 15 and max(each) <= 0.15 * sum(each) + 1e-9
         for each in filter(None, [*shown, pool])
     )
+
+
+def test_fourteen_accounts_are_not_hidden_by_a_fifteenth():
+    lines = ledger(ec.read_usage(bills_of(large=[100] * 40, small=[100] * 14, lone=[100])))
+    assert lines.drop("in the panel").isna().all()
+    lines = ledger(ec.read_usage(bills_of(large=[100] * 40, small=[100] * 14, other=[100] * 14)))
+    assert lines["masked for privacy"] == 2800
+    pooled = Privacy().pool(np.array([14, 1, 20, 99]), np.array([14, 1, 20, 99]), np.ones(4))
+    assert pooled.tolist() == [True, True, True, False]
+
+
+def test_exports_that_cancel_imports_do_not_make_an_account_dominant():
+    panel = ec.read_usage(bills_of(solar=[100] * 11 + [-100] * 10))
+    assert panel.usage.iloc[0, 0] == 100
+
+
+def test_coarse_rounding_is_unbiased_within_a_step_and_has_no_sharp_limit():
+    values = 100.4 + np.arange(2_000) * 2e-4
+    rounded = coarsened(values, 1.5, 0.01)
+    assert set(rounded) == {100, 102}
+    assert rounded.mean() == pytest.approx(values.mean(), abs=0.06)

@@ -83,12 +83,39 @@ def test_revenue_and_impacts_agree_with_billing_day_by_day(design, bills):
     assert after.sum() == pytest.approx(before.sum(), rel=1e-4)
     assert design.proof.groupby("tariff").revenue.sum().tolist() == pytest.approx(design.revenues)
     change = 100 * (after.groupby(bills.zone).sum() / before.groupby(bills.zone).sum() - 1)
-    np.testing.assert_allclose(group(design, "zone").change_pct, change, atol=0.006)
+    np.testing.assert_allclose(group(design, "zone").change_pct, change, atol=0.1)
     ratio = after.groupby(bills.account_id).sum() / before.groupby(bills.account_id).sum()
     assert group(design, "all").losers_pct.item() == round(100 * (ratio > 1.001).mean())
     assert group(design, "decile").accounts.between(290, 350).all()
     assert group(design, "decile").usage.is_monotonic_increasing
     assert group(design, "area income").proposed_burden_pct.is_monotonic_decreasing
+
+
+def test_without_the_privacy_rule_impacts_are_exact(bills, zones, city):
+    areas = city.areas.assign(income=60_000.0)
+    design = ec.design_rates(
+        bills, zones, FULL, 0.55, areas=areas, cap=0.03, min_accounts=1, max_share=1
+    )
+    paid = pd.DataFrame({"old": day_by_day(bills, FULL), "new": day_by_day(bills, design.proposed)})
+    months = bills.length.groupby(bills.zone).sum() / (365.25 / 12)
+    means = paid.groupby(bills.zone).sum().div(months, axis=0)
+    np.testing.assert_allclose(group(design, "zone").present_bill, means.old, atol=0.0051)
+    np.testing.assert_allclose(group(design, "zone").change, means.new - means.old, atol=0.0051)
+    homes = paid.groupby(bills.account_id).sum()
+    everyone, rise = group(design, "all").iloc[0], homes.new / homes.old - 1
+    assert 5 < everyone.over_cap_pct == round(100 * (rise > 0.03).mean()) < everyone.losers_pct
+    assert everyone.winners_pct == round(100 * (rise < -0.001).mean())
+    fifths = group(design, "area income")
+    np.testing.assert_allclose(fifths.present_burden_pct, fifths.present_bill / 50, atol=0.006)
+
+
+def test_parts_of_a_bill_share_one_allowance_and_one_fixed_charge(bills, zones, design):
+    parts = [
+        bills.assign(kwh=bills.kwh * share, tou_period=period, meter_id=meter)
+        for share, period, meter in ((0.2, "peak", 1), (0.5, "off-peak", 1), (0.3, "off-peak", 2))
+    ]
+    split = ec.design_rates(pd.concat(parts), zones, FULL, {"all": 0.55, "winter/electric": 0.7})
+    pd.testing.assert_frame_equal(split.proof, design.proof)
 
 
 def test_only_the_tier_prices_change_and_by_one_factor(design):
@@ -230,15 +257,19 @@ def test_a_small_group_shows_nowhere_and_moves_no_allowance(plain, zones):
     assert design.allowances.basis.tolist()[-1] != "own use"
     shown = group(design, "zone")
     assert "9" not in shown.index and shown.accounts.min() >= 15 and len(shown) == zones.nunique()
+    assert designs[1].proposed == design.proposed
     assert "9" not in set(design.determinants.zone) and "hamlet" not in set(design.by_area.area_id)
 
 
-def test_a_tier_that_few_reach_is_pooled_beyond_recovery(plain, zones):
-    top = (plain.kwh / plain.length).groupby(plain.account_id).max().nlargest(4).min()
-    steep = replace(FLAT, tier_limits=[1, 2, top / 9], tier_prices=[0.2, 0.26, 0.34, 0.5])
-    proof = ec.design_rates(plain, zones, steep, 0.55).proof.query("tariff == 'present'")
-    assert [line for line in proof.line if line.startswith("Tier")] == ["Tier 1"]
-    assert proof.quantity.isna().sum() == 1
+def test_the_few_who_reach_a_tier_are_left_out_and_the_rest_are_exact(plain, zones):
+    peaks = (plain.kwh / plain.length).groupby(plain.account_id).max().nlargest(5)
+    limits = [1, 2, peaks[3:].mean() / 9]
+    steep = replace(FLAT, tier_limits=limits, tier_prices=[0.2, 0.26, 0.34, 0.5])
+    design = ec.design_rates(plain, zones, steep, 0.9)
+    rest = plain[~plain.account_id.isin(peaks.index[:4])]
+    expected = ec.design_rates(rest, zones, steep, 0.9, min_accounts=1, max_share=1)
+    pd.testing.assert_frame_equal(design.proof, expected.proof)
+    assert [f.count for f in design.findings if f.code == "rates_withheld_for_privacy"] == [4]
 
 
 @pytest.mark.parametrize(

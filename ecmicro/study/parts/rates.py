@@ -10,6 +10,7 @@ class Rates(Part):
     columns: dict[str, str] = {}
     first_month: Text = None
     last_month: Text = None
+    schedule: Names = []
     rule: Keyword | None = None
     allowed: tuple[float, float] | None = None
     target_revenue: float | None = None

@@ -36,6 +36,7 @@ def _design(work: Workspace) -> None:
         work.input(wanted.tariff),
         areas=work.zoning.territory.areas,
         projections=work.kept["projection"],
+        published=work.results["panel"],
         progress=work.progress,
         **work.study.privacy.options(),
         **options,
