@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
+from ecmicro.home import ensure_home
+
 __version__ = "0.1.0"
+
+ensure_home()
 
 # Each name is imported on first use, so that the command starts at once.
 _HOMES = {

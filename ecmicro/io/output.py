@@ -270,7 +270,10 @@ def _command_of(manifest: Mapping[str, Any]) -> str | None:
 
 
 def _write_manifest(path: Path, inputs: Sequence[Path], record: Mapping[str, Any]) -> None:
-    versions = {name: metadata.version(name) for name in RECORDED_PACKAGES}
+    versions = {}
+    for name in RECORDED_PACKAGES:
+        with suppress(metadata.PackageNotFoundError):  # Intel Macs have no PyTorch.
+            versions[name] = metadata.version(name)
     manifest = {
         "format_version": FORMAT_VERSION,
         "versions": {"ecmicro": __version__} | versions,

@@ -6,6 +6,7 @@ Each takes training areas, held-out areas and the covariates' names, and returns
 
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -32,11 +33,9 @@ def contenders(covariates: list[str]) -> dict[str, Callable[..., Versions]]:
     """Return the models by name. Without covariates a regression is just a mean."""
     if not covariates:
         return {"mean": partial(_regressions, _linear), "kriging": _krigings}
-    return {
-        "linear": partial(_regressions, _linear),
-        "gp": partial(_regressions, _gp),
-        "kriging": _krigings,
-    }
+    # Intel Macs have no PyTorch, and can still compare the others.
+    gp = {"gp": partial(_regressions, _gp)} if find_spec("gpytorch") else {}
+    return {"linear": partial(_regressions, _linear), **gp, "kriging": _krigings}
 
 
 def _regressions(

@@ -11,10 +11,19 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from gpytorch.constraints import Positive
-from gpytorch.kernels import RBFKernel
 from scipy.optimize import minimize
+
+from ecmicro.errors import InputError
+
+try:
+    import torch
+    from gpytorch.constraints import Positive
+    from gpytorch.kernels import RBFKernel
+except ModuleNotFoundError as error:
+    raise InputError(
+        "GP regression needs PyTorch and GPyTorch, which are not installed. PyTorch has no "
+        "current release for Intel Macs. Elsewhere, run: pip install gpytorch"
+    ) from error
 
 JITTER = 1e-8
 # Keeps the likelihood finite when the values lie exactly on a plane.

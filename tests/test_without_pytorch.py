@@ -1,0 +1,33 @@
+"""Intel Macs get neither PyTorch nor GPyTorch."""
+
+import json
+import sys
+
+import pytest
+
+import ecmicro as ec
+from ecmicro.io import output
+
+
+def test_a_study_without_pytorch_leaves_out_gp_regression_and_says_why(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gpytorch", None)
+    for name in ("gp", "gp_evidence"):
+        monkeypatch.delitem(sys.modules, f"ecmicro.geostat.{name}", raising=False)
+        monkeypatch.delattr(f"ecmicro.geostat.{name}", raising=False)
+    monkeypatch.setattr(output, "RECORDED_PACKAGES", ("not-installed", "numpy"))
+    city = ec.simulate_city(80, months=24, seed=1)
+    city.usage.to_csv(tmp_path / "usage.csv", index=False)
+    city.areas.to_file(tmp_path / "areas.gpkg")
+    (tmp_path / "study.toml").write_text(
+        'format = 1\nskip = ["fields", "kriging"]\n[usage]\nfiles = ["usage.csv"]\n'
+        '[areas]\nfile = "areas.gpkg"\n[zones]\ncount = 2\n'
+    )
+
+    results = ec.run_study(tmp_path / "study.toml", tmp_path / "results")
+
+    assert any("needs PyTorch" in reason for reason in results.skipped.values())
+    assert set(results["models"].table.model) == {"linear", "kriging"}
+    manifest = json.loads((tmp_path / "results/manifest.json").read_text())
+    assert list(manifest["versions"]) == ["ecmicro", "numpy"]
+    with pytest.raises(ec.InputError, match="Intel Macs"):
+        ec.fit_curves(results["zoning"])
