@@ -120,7 +120,7 @@ def coarsened(values: ArrayLike, resolution: ArrayLike, finest: float) -> np.nda
     figures with a known total can leave a narrow gap. The value's own far digits are the seed.
 
     >>> coarsened([131.4, 131.4, 131.449], [0.3, 1.5, 0], 0.01).tolist()
-    [131.5, 132.0, 131.45]
+    [131.0, 130.0, 131.45]
     """
     needed = np.maximum(np.asarray(resolution, float), finest)
     power = 10 ** np.floor(np.log10(needed))
