@@ -23,8 +23,8 @@ from scipy.spatial.distance import cdist
 from ecmicro.geostat.field_tests import LEVEL, assess_field
 from ecmicro.panel.reading import read_usage
 from ecmicro.parallel import map_parallel
-from ecmicro.zonal.fields import assess_fields
-from ecmicro.zones.finding import find_zones
+from ecmicro.zonal.field_tests import assess_fields
+from ecmicro.zones.regionalisation import find_zones
 
 MONTHS = 72
 TESTS = ["normality", "normality_of_changes", "stationarity", "isotropy", "spatial_dependence"]

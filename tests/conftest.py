@@ -30,6 +30,18 @@ def small_zoning(small_city):
     return ec.find_zones(ec.read_usage(small_city.usage), small_city.areas, 4)
 
 
+@pytest.fixture(scope="session")
+def tiny_inputs():
+    """The panel and the areas of a city that any analysis finishes at once."""
+    city = ec.simulate_city(60, months=24, seed=1)
+    return ec.read_usage(city.usage), city.areas
+
+
+@pytest.fixture(scope="session")
+def tiny_zoning(tiny_inputs):
+    return ec.assign_zones(*tiny_inputs, "official_zone")
+
+
 @pytest.fixture
 def write(tmp_path):
     """Write text or bytes to a file in the test's folder, and return its path."""

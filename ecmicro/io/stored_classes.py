@@ -55,9 +55,9 @@ MODELS = {
 CACHED = {
     "StageTrace": "ecmicro.study.reuse.Trace",
     "Panel": "ecmicro.panel.panel.Panel",
-    "ZoneDrawing": "ecmicro.zones.finding.Drawing",
+    "ZoneDrawing": "ecmicro.zones.regionalisation.Solution",
     "ZoneSettings": "ecmicro.zones.problem.Settings",
-    "ZoneCountCurve": "ecmicro.zones.choosing.ZoneCountCurve",
+    "ZoneCountCurve": "ecmicro.zones.selection.ZoneCountCurve",
     "ReportSection": "ecmicro.report.content.Section",
     "ReportPicture": "ecmicro.report.content.Picture",
     "ReportListing": "ecmicro.report.content.Listing",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase, SubFigure
 
@@ -42,3 +43,32 @@ def panels(
             f"{len(axes)}. A subfigure also serves."
         )
     return cast(Figure, axes[0].get_figure(root=True)), axes
+
+
+def canvas_of(ax: Target, figure: Figure) -> FigureBase | None:
+    """Return where a legend or label shared by all panels goes; None among the caller's axes."""
+    return figure if ax is None else ax if isinstance(ax, FigureBase) else None
+
+
+def shared_legend(
+    canvas: FigureBase | None, first: Axes, handles: Sequence[Artist], loc: str
+) -> None:
+    """Put one legend above all the panels of a `canvas_of`, or else inside the first."""
+    if canvas is None:
+        first.legend(handles=handles, fontsize="small")
+    else:
+        # Only a whole figure makes room for a legend outside its axes.
+        outside = isinstance(canvas, Figure) and canvas.get_constrained_layout()
+        place: Any = f"outside {loc}" if outside else loc
+        canvas.legend(handles=handles, loc=place, ncols=len(handles))
+
+
+def shared_labels(canvas: FigureBase | None, axes: Sequence[Axes], x: str, y: str) -> None:
+    """Label the axes once on a `canvas_of`, or else on each panel."""
+    if canvas is None:
+        for each in axes:
+            each.set(xlabel=x, ylabel=y)
+        return
+    if x:
+        canvas.supxlabel(x, fontsize="medium")
+    canvas.supylabel(y, fontsize="medium")

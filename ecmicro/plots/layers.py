@@ -54,7 +54,7 @@ def zone_layer(zones: pd.Series, title: str = "Zones") -> Layer:
 
 
 def confidence_layer(zoning: Zoning) -> Layer:
-    """Colour areas by how sure their zone is: the darker, the more doubtful."""
+    """Colour areas by the confidence in their zone: the darker, the lower."""
     classes = np.where(
         zoning.territory.has_data, np.digitize(zoning.confidence, [0.5, 0.7, 0.9]), -1
     )

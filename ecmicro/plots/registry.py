@@ -6,15 +6,26 @@ from typing import Any
 
 # From "package.Class" to "module.function" in this package. Each takes the result, then `ax=`.
 PLOTS = {
+    "zones.Zoning": "zones.plot_zoning",
+    "zones.ZoneComparison": "zones.plot_side_by_side",
+    "zones.ZoneCountCurve": "zones.plot_zone_count",
+    "zones.PieceTradeOff": "zones.plot_trade_off",
+    "zones.ClimateEvidence": "zones.plot_evidence",
     "zonal.Regression": "regression.plot_regression",
+    "zonal.ZoneCurves": "regression.plot_curves",
+    "zonal.FieldTests": "zonal_checks.plot_pairs",
+    "zonal.ModelComparison": "zonal_checks.plot_model_comparison",
+    "zonal.Surface": "surface.plot_surface",
+    "zonal.Imputation": "surface.plot_imputation",
 }
 # The interactive maps behind `.explore()`.
-MAPS: dict[str, str] = {}
+MAPS = {"zones.Zoning": "webmap.zone_map", "zonal.Surface": "surface.surface_map"}
+VARIOGRAMS = {"zonal.Surface": "surface.plot_variograms"}
 
 
 def function_behind(result: type, method: str) -> Callable[..., Any]:
     """Return the function that draws a class of result, or its nearest base class."""
-    table = {"plot": PLOTS, "explore": MAPS}[method]
+    table = {"plot": PLOTS, "explore": MAPS, "plot_variograms": VARIOGRAMS}[method]
     for base in result.__mro__:
         package = base.__module__.removeprefix("ecmicro.").partition(".")[0]
         if target := table.get(f"{package}.{base.__name__}"):

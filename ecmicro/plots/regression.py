@@ -1,17 +1,30 @@
-"""Use against income, zone by zone."""
+"""Use against income, zone by zone: linear regression, and GP regression with its bands."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from ecmicro.plots.axes import Target, panels
+from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.plots.axes import Target, canvas_of, panels, shared_labels, shared_legend
 from ecmicro.plots.layers import zone_name
-from ecmicro.plots.style import INK, styled, zone_colours
-from ecmicro.zonal.regression import ALL, Regression
+from ecmicro.plots.style import INK, MUTED, short_tick, styled, zone_colours
+from ecmicro.zonal.design import ALL
+
+if TYPE_CHECKING:
+    from ecmicro.zonal.gp import ZoneCurves
+    from ecmicro.zonal.regression import Regression
 
 MOST_POINTS = 8_000
+MOST_DOTS = 2_000
 
 
 @styled
@@ -72,3 +85,71 @@ def label_log_axis(axis: Axis, label: str) -> None:
         axis.set_ticks(ticks)
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{float(f'{10**value:.3g}'):,.10g}"))
     axis.set_label_text(f"{label} (log scale)")
+
+
+@styled
+def plot_curves(curves: ZoneCurves, ax: Target = None, term: str | None = None) -> Figure:
+    """Draw a panel for all areas and for each zone, against ``term`` or the first covariate."""
+    term = term or curves.covariates[0]
+    if term not in curves.covariates:
+        raise InputError(f"{term!r} was not fitted. Use one of {quote_some(curves.covariates, 9)}.")
+    table = curves.table[curves.table.term == term]
+    # A zone of the user's may itself be called "all", so curves are told apart by position.
+    fits = [table.iloc[rows] for rows in np.array_split(range(len(table)), len(curves.by_zone) + 1)]
+    colours = zone_colours(curves.labels)
+    columns = 2 if len(fits) == 4 else min(len(fits), 3 if len(fits) < 10 else 4)
+    rows = -(-len(fits) // columns)
+    height = 0.9 + rows * (2.6 if columns < 3 else 2.0)
+    figure, grid = panels(ax, len(fits), columns=columns, height=height, sharex=True, sharey=True)
+    canvas = canvas_of(ax, figure)
+    logged = term.startswith("log_")
+
+    for axes, zone, fit in zip(grid, [None, *curves.by_zone], fits, strict=True):
+        areas = curves.areas if zone is None else curves.areas[curves.areas.zone == zone]
+        dots = areas.iloc[:: len(areas) // MOST_DOTS + 1]
+        x = 10 ** dots[term] if logged else dots[term]
+        size = np.clip(1500 / len(dots), 2, 10)
+        axes.scatter(x, 10**dots.level, size, color=MUTED, alpha=0.5, linewidths=0, zorder=2)
+        _draw_bands(axes, fit, logged, INK if zone is None else colours[zone])
+        axes.tick_params(labelsize=7.5 if columns > 3 else 9)
+        name = ALL.title() if zone is None else f"Zone {zone}"
+        axes.set_title(f"{name[:20]}: {count_of(len(areas), 'area')}")
+        _label_axes(axes, curves.areas.level, curves.areas[term] if logged else None)
+    for axes in grid[-columns:]:
+        axes.tick_params(labelbottom=True)
+
+    others = " (other covariates at the zone's medians)" * (len(curves.covariates) > 1)
+    covariate = term.removeprefix("log_").capitalize() + others
+    shared_labels(canvas, grid, covariate, f"{curves.unit} per household a month")
+    keys = [
+        Line2D([], [], color=INK, label="Curve"),
+        Patch(color=INK, alpha=0.35, linewidth=0, label="Two standard errors"),
+        Patch(color=INK, alpha=0.1, linewidth=0, label="95% of areas of median size"),
+    ]
+    shared_legend(canvas, grid[0], keys, "upper center")
+    return figure
+
+
+def _draw_bands(axes: Axes, fit: pd.DataFrame, logged: bool, colour: str) -> None:
+    x = 10**fit.value if logged else fit.value
+    for low, high, alpha in [("lower", "upper", 0.12), ("curve_lower", "curve_upper", 0.35)]:
+        axes.fill_between(
+            x, 10 ** fit[low], 10 ** fit[high], color=colour, alpha=alpha, linewidth=0
+        )
+    axes.plot(x, 10 ** fit["mean"], color=colour, linewidth=1.6, zorder=3)
+
+
+def _label_axes(axes: Axes, levels: pd.Series, logs: pd.Series | None) -> None:
+    """Show logarithms as the quantities that they stand for."""
+    axes.set_yscale("log")
+    margin = 0.1 * np.ptp(levels) + 0.01
+    axes.set_ylim(10 ** (levels.min() - margin), 10 ** (levels.max() + margin))
+    scaled: list[tuple[Axis, float]] = [(axes.yaxis, np.ptp(levels))]
+    if logs is not None:
+        axes.set_xscale("log")
+        scaled.append((axes.xaxis, np.ptp(logs)))
+    for axis, decades in scaled:
+        steps = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2.5 else (1,)
+        axis.set_major_locator(LogLocator(subs=steps) if decades > 0.6 else MaxNLocator(4))
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter(short_tick)

@@ -7,6 +7,8 @@ from typing import ParamSpec
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from ecmicro.core.names import sorted_zones
+
 Arguments = ParamSpec("Arguments")
 
 INK, MUTED, FAINT = "#1f2933", "#616e7c", "#e4e7eb"
@@ -87,6 +89,6 @@ def short_tick(value: float, _position: object = None) -> str:
 
 def zone_colours(zones: Iterable[object]) -> dict[object, str]:
     """Give each distinct zone its colour, the same in every figure and map."""
-    ordered = sorted(set(zones), key=lambda zone: str(zone).zfill(12))
+    ordered = sorted_zones(zones)
     palette = FEW_COLOURS.get(len(ordered), MANY_COLOURS)
     return {zone: palette[position % len(palette)] for position, zone in enumerate(ordered)}

@@ -1,9 +1,10 @@
-"""A kriged surface and its uncertainty, as a figure and as layers of a web map."""
+"""A kriged surface, as a figure and as layers of a web map, and imputed histories."""
 
 from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import matplotlib as mpl
@@ -15,15 +16,25 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
+from ecmicro.core.names import as_names
+from ecmicro.errors import InputError, quote_some
 from ecmicro.io.raster import to_web_map
+from ecmicro.plots.axes import Target, canvas_of, panels, shared_labels, shared_legend
 from ecmicro.plots.layers import ImageLayer
-from ecmicro.plots.style import INK, new_figure, styled
+from ecmicro.plots.months import label_dates
+from ecmicro.plots.style import ACCENT, FEW_COLOURS, INK, styled
+from ecmicro.plots.variogram import plot_zone_variograms
+from ecmicro.zones.zoning import Zoning, require_zoning
 
 if TYPE_CHECKING:
+    import folium
+
+    from ecmicro.zonal.imputation import Imputation
     from ecmicro.zonal.surface import Surface
 
 _LOOKS = {"mean": ("Estimated use", "YlOrRd"), "sd": ("Uncertainty, one sd", "PuBu")}
 _LEGEND_STEPS = 6
+_EXAMPLES = 3
 
 
 def map_layers(surface: Surface) -> list[ImageLayer]:
@@ -42,20 +53,37 @@ def map_layers(surface: Surface) -> list[ImageLayer]:
     return layers
 
 
+def surface_map(surface: Surface, zoning: Zoning) -> folium.Map:
+    """Return the zones' interactive map, with the surface's layers."""
+    from ecmicro.plots.webmap import zone_map
+
+    require_zoning(zoning)
+    return zone_map(zoning, map_layers(surface))
+
+
+def plot_variograms(surface: Surface, ax: Target = None) -> Figure:
+    """Draw the variograms behind a surface."""
+    return plot_zone_variograms(surface.kriging, ax)
+
+
 @styled
-def plot_surface(surface: Surface) -> Figure:
+def plot_surface(surface: Surface, ax: Target = None) -> Figure:
     """Draw the mean and the standard deviation, with the zones' borders and a scale bar."""
     rows, columns = surface.grid.shape
-    figure = new_figure(height=1.3 + float(np.clip(3.6 * rows / columns, 1.5, 5)))
-    figure.set_layout_engine("compressed")
+    height = 1.3 + float(np.clip(3.6 * rows / columns, 1.5, 5))
+    figure, grid = panels(ax, 2, columns=2, height=height)
+    if ax is None:
+        figure.set_layout_engine("compressed")
     borders = _borders(surface.zone_codes)
-    for axes, (band, (name, palette)) in zip(figure.subplots(1, 2), _LOOKS.items(), strict=True):
+    for axes, (band, (name, palette)) in zip(grid, _LOOKS.items(), strict=True):
         limits = Normalize(*_limits(surface.bands[band]))
         image = axes.imshow(surface.bands[band], palette, limits, interpolation="nearest")
         axes.add_collection(
             LineCollection(list(borders), colors=INK, linewidths=0.3, capstyle="round")
         )
-        figure.colorbar(image, location="bottom", label=surface.unit, extend="both", shrink=0.85)
+        axes.figure.colorbar(
+            image, location="bottom", label=surface.unit, extend="both", shrink=0.85
+        )
         axes.set_title(name)
         axes.set_axis_off()
         _scale_bar(axes, columns, rows, surface.grid.cell / 1000)
@@ -83,3 +111,32 @@ def _scale_bar(axes: Axes, columns: int, rows: int, cell_km: float) -> None:
     axes.plot([0, km / cell_km], [1.03 * rows] * 2, color=INK, lw=1.5)
     axes.text(km / cell_km + 0.02 * columns, 1.03 * rows, f"{km:g} km", va="center", fontsize=8)
     axes.set(xlim=(-0.01 * columns, 1.01 * columns), ylim=(1.06 * rows, -0.01 * rows))
+
+
+@styled
+def plot_imputation(
+    imputation: Imputation, ax: Target = None, area_ids: str | Sequence[str] | None = None
+) -> Figure:
+    """Draw published use as a line, and estimates as dots with their 95% intervals."""
+    if area_ids is None:
+        shares = imputation.estimated.mean(axis=1)
+        area_ids = list((shares - 0.25).abs().where(shares > 0, 1).nsmallest(_EXAMPLES).index)
+    area_ids = as_names(area_ids)
+    if unknown := [area for area in area_ids if area not in imputation.hec.index]:
+        raise InputError(f"The panel has no area {quote_some(unknown)}. Ids are text.")
+    figure, grid = panels(ax, len(area_ids), height=0.8 + 1.5 * len(area_ids), sharex=True)
+    dates, colour = imputation.hec.columns.to_timestamp(), FEW_COLOURS[2][1]
+    for axes, area in zip(grid, area_ids, strict=True):
+        estimates = imputation.hec.loc[area].where(imputation.estimated.loc[area])
+        axes.plot(
+            dates, imputation.panel.hec.loc[area], ".-", color=ACCENT, ms=3, label="Published"
+        )
+        axes.vlines(
+            dates, imputation.lower.loc[area], imputation.upper.loc[area], colour, alpha=0.4
+        )
+        axes.plot(dates, estimates, "o", color=colour, ms=3, label="Estimate, with 95% interval")
+        label_dates(axes, f"Area {area}")
+    canvas = canvas_of(ax, figure)
+    shared_labels(canvas, grid, "", f"{imputation.panel.unit} per household")
+    shared_legend(canvas, grid[0], grid[0].get_legend_handles_labels()[0], "upper right")
+    return figure

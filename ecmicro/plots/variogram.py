@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +11,7 @@ from matplotlib.figure import Figure
 from ecmicro.errors import count_of
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging.variogram import COMPASS, Variogram
-from ecmicro.plots.axes import panels
+from ecmicro.plots.axes import Target, panels
 from ecmicro.plots.style import ACCENT, FEW_COLOURS, MUTED, styled, zone_colours
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ def plot_variogram(
 
 
 @styled
-def plot_zone_variograms(kriging: ZoneKriging, ax: Axes | Sequence[Axes] | None = None) -> Figure:
+def plot_zone_variograms(kriging: ZoneKriging, ax: Target = None) -> Figure:
     """Draw a panel for each zone with its own covariance, and one for those that borrow."""
     summary = kriging.summary_
     colours = zone_colours(summary.index)

@@ -1,26 +1,32 @@
-"""Figures of zones: where they are, and how their years differ."""
+"""Figures of zones: maps, annual cycles, the choice of their number, and climate by zone."""
+
+from __future__ import annotations
 
 import geopandas as gpd
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter, ScalarFormatter
 
+from ecmicro.plots.axes import Target, panels
 from ecmicro.plots.layers import Layer, confidence_layer, zone_layer, zone_name
 from ecmicro.plots.shapes import draw_areas, outlines_of
-from ecmicro.plots.style import MONTH_INITIALS, MUTED, new_figure, styled, zone_colours
-from ecmicro.zones.comparing import ZoneComparison
+from ecmicro.plots.style import ACCENT, INK, MONTH_INITIALS, MUTED, styled, zone_colours
+from ecmicro.zones.evidence import ClimateEvidence
+from ecmicro.zones.existing import ZoneComparison
+from ecmicro.zones.selection import PieceTradeOff, ZoneCountCurve
 from ecmicro.zones.zoning import Zoning
 
 MOST_LEGEND_ENTRIES = 20
+SECOND = "#D55E00"
+MOST_PANELS = 4
 
 
 @styled
-def plot_zoning(zoning: Zoning) -> Figure:
+def plot_zoning(zoning: Zoning, ax: Target = None) -> Figure:
     """Draw the map beside the annual cycles."""
-    figure = new_figure(10, 4.2)
-    left, right = figure.subplots(1, 2)
+    figure, (left, right) = panels(ax, 2, columns=2, width=10, height=4.2)
     layer = zone_layer(zoning.zones)
     draw_areas(left, zoning.territory.areas, layer.colours, layer.classes)
     _draw_cycles(right, zoning)
@@ -28,10 +34,9 @@ def plot_zoning(zoning: Zoning) -> Figure:
 
 
 @styled
-def plot_layer(areas: gpd.GeoDataFrame, layer: Layer) -> Figure:
+def plot_layer(areas: gpd.GeoDataFrame, layer: Layer, ax: Target = None) -> Figure:
     """Draw one map, with its legend beside it."""
-    figure = new_figure(7.5, float(np.clip(6 * outlines_of(areas).aspect, 2.8, 5.6)))
-    axes = figure.subplots()
+    figure, (axes,) = panels(ax, height=float(np.clip(6 * outlines_of(areas).aspect, 2.8, 5.6)))
     draw_areas(axes, areas, layer.colours, layer.classes)
     _legend(
         axes, layer, loc="center left", bbox_to_anchor=(1, 0.5), title=layer.title, alignment="left"
@@ -39,35 +44,37 @@ def plot_layer(areas: gpd.GeoDataFrame, layer: Layer) -> Figure:
     return figure
 
 
-def plot_zone_map(zoning: Zoning) -> Figure:
+def plot_zone_map(zoning: Zoning, ax: Target = None) -> Figure:
     """Draw the zones."""
-    return plot_layer(zoning.territory.areas, zone_layer(zoning.zones, ""))
+    return plot_layer(zoning.territory.areas, zone_layer(zoning.zones, ""), ax)
 
 
-def plot_confidence(zoning: Zoning) -> Figure:
+def plot_confidence(zoning: Zoning, ax: Target = None) -> Figure:
     """Draw how sure each area's zone is."""
-    return plot_layer(zoning.territory.areas, confidence_layer(zoning))
+    return plot_layer(zoning.territory.areas, confidence_layer(zoning), ax)
 
 
 @styled
-def plot_cycles(zoning: Zoning) -> Figure:
+def plot_cycles(zoning: Zoning, ax: Target = None) -> Figure:
     """Draw each zone's mean year."""
-    figure = new_figure(7.5, 3.6)
-    _draw_cycles(figure.subplots(), zoning)
+    figure, (axes,) = panels(ax, height=3.6)
+    _draw_cycles(axes, zoning)
     return figure
 
 
 @styled
-def plot_side_by_side(comparison: ZoneComparison) -> Figure:
+def plot_side_by_side(comparison: ZoneComparison, ax: Target = None) -> Figure:
     """Draw the two zonings of a comparison."""
     areas = comparison.zoning.territory.areas
     layers = [
         zone_layer(comparison.zoning.zones, "ecmicro"),
         zone_layer(comparison.other, str(comparison.other.name)),
     ]
-    figure = new_figure(7.5, float(np.clip(3.7 * outlines_of(areas).aspect, 2, 4.6)) + 1.1)
-    figure.set_layout_engine("compressed")
-    for axes, layer in zip(figure.subplots(1, 2), layers, strict=True):
+    height = float(np.clip(3.7 * outlines_of(areas).aspect, 2, 4.6)) + 1.1
+    figure, grid = panels(ax, 2, columns=2, height=height)
+    if ax is None:
+        figure.set_layout_engine("compressed")
+    for axes, layer in zip(grid, layers, strict=True):
         draw_areas(axes, areas, layer.colours, layer.classes)
         axes.set_title(layer.title)
         _legend(
@@ -105,3 +112,64 @@ def _draw_cycles(axes: Axes, zoning: Zoning) -> None:
     if len(lines) <= MOST_LEGEND_ENTRIES:
         names = [zone_name(zone)[:28] for zone in zoning.labels]
         axes.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+@styled
+def plot_zone_count(curve: ZoneCountCurve, ax: Target = None) -> Figure:
+    """Draw held-out fit and stability against the number of zones."""
+    figure, (axes,) = panels(ax, height=3.2)
+    table = curve.table
+    axes.plot(table.n_zones, table.fit, "o-", color=ACCENT, label="Held-out fit")
+    axes.plot(table.n_zones, table.stability, "s--", color=SECOND, label="Stability")
+    axes.axvline(curve.chosen, color=MUTED, linewidth=0.8, label="Chosen")
+    axes.set(
+        xlabel="Number of zones",
+        ylabel="Score (1 is perfect)",
+        xticks=table.n_zones,
+        ylim=(None, 1.04),
+    )
+    axes.grid(axis="y")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+@styled
+def plot_trade_off(trade_off: PieceTradeOff, ax: Target = None) -> Figure:
+    """Draw held-out fit against the number of pieces."""
+    figure, (axes,) = panels(ax, height=3.0)
+    table = trade_off.table
+    capped = table[table.method == "spatial"].drop_duplicates("pieces").sort_values("pieces")
+    free = table[table.method != "spatial"]
+    axes.plot(capped.pieces, capped.fit, "o-", color=ACCENT, label="Connected zones")
+    axes.plot(free.pieces, free.fit, "s", color=SECOND, label="k-means, with no cap")
+    axes.set(xscale="log", xlabel="Pieces on the map", ylabel="Held-out fit")
+    axes.set_xticks([*capped.pieces, *free.pieces])
+    axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+    axes.tick_params(axis="x", which="minor", length=0)
+    axes.set_ylim(max(0, table.fit.min() - 0.1), min(1, table.fit.max() + 0.1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(axis="y")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+@styled
+def plot_evidence(evidence: ClimateEvidence, ax: Target = None) -> Figure:
+    """Draw each variable's values at the sites in each zone, with the zone's mean."""
+    colours = zone_colours(evidence.zones)
+    variables = evidence.table.variable[:MOST_PANELS]
+    figure, grid = panels(ax, len(variables), columns=len(variables), height=2.9)
+    jitter = np.random.default_rng(0)
+    for axes, name in zip(grid, variables, strict=True):
+        sites = evidence.values[evidence.values.variable == name]
+        for position, (zone, colour) in enumerate(colours.items()):
+            values = sites.value[sites.zone == zone]
+            x = position + jitter.uniform(-0.22, 0.22, len(values))
+            axes.scatter(x, values, 14 if len(sites) < 500 else 3, colour, linewidths=0)
+            axes.hlines(values.mean(), position - 0.38, position + 0.38, color=INK, linewidth=1.2)
+        axes.set_xticks(range(len(colours)), [str(zone)[:8] for zone in colours])
+        axes.set(
+            title=name[:1].upper() + name[1:], xlabel="Zone", ylabel=evidence.units.get(name, name)
+        )
+        axes.grid(axis="y")
+    return figure

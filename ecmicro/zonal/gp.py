@@ -1,4 +1,4 @@
-"""How mean use bends with income, or other covariates, in each zone."""
+"""Gaussian process (GP) regression of mean use on income, or other covariates, in each zone."""
 
 from __future__ import annotations
 
@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, finding_if_any
+from ecmicro.geostat.coordinates import geometry_of, with_geometry
 from ecmicro.io.attributes import numeric_attribute
 from ecmicro.parallel import stream_anywhere
-from ecmicro.zonal.design import area_table
-from ecmicro.zonal.inputs import ALL, chosen_covariates, counts_of
+from ecmicro.zonal.design import ALL, Covariates, area_table, chosen_covariates, counts_of
 from ecmicro.zones.zoning import Zoning
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from ecmicro.geostat.gp import GPRegression
 
 CURVE_POINTS = 60
@@ -34,8 +33,11 @@ def fewest_areas(covariates: Sequence[str]) -> int:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ZoneCurves:
+class ZoneCurves(Result):
     """GP regressions of mean log10 use per household.
+
+    It plots as each zone's areas, curve and bands against the first covariate, or another with
+    ``plot(term=NAME)``.
 
     Attributes
     ----------
@@ -61,7 +63,7 @@ class ZoneCurves:
 
         ``zone, term, value`` say where; ``mean, se`` are the curve and its standard error, and
         ``curve_lower, curve_upper`` lie two of those away. ``sd, lower, upper`` describe one new
-        area with the zone's median households. All are in log10 units. ``n`` counts areas.
+        area with the zone's median households. All are in log10 of ``unit``. ``n`` counts areas.
         """
         curves = []
         for zone, model, rows in self._fits:
@@ -73,7 +75,9 @@ class ZoneCurves:
         table["curve_lower"] = table["mean"] - 2 * table.se
         table["curve_upper"] = table["mean"] + 2 * table.se
         curve = ["mean", "se", "curve_lower", "curve_upper"]
-        return table[["zone", "term", "value", *curve, "sd", "lower", "upper", "n"]]
+        return table[["zone", "term", "value", *curve, "sd", "lower", "upper", "n"]].assign(
+            unit=self.unit
+        )
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -120,16 +124,17 @@ class ZoneCurves:
 
         ``areas`` has the covariates (``income`` will do for ``log_income``) and may have ``zone``
         and ``households``. The model of all areas serves those without a zone, or in a zone too
-        small for its own. An area that lacks a covariate gets NaN.
+        small for its own. An area that lacks a covariate gets NaN. A GeoDataFrame gives one
+        back.
         """
         terms = {name: numeric_attribute(areas, name).to_numpy() for name in self.covariates}
         table, given = pd.DataFrame(terms), areas.reset_index(drop=True)
         zones = given["zone"].astype(object) if "zone" in given else pd.Series(None, table.index)
         known = {str(zone): zone for zone in self.labels}
         zones = zones.map(lambda z: known.get(str(z), z))
-        if strangers := set(zones.dropna()) - set(known.values()):
+        if unknown := set(zones.dropna()) - set(known.values()):
             raise InputError(
-                f"There is no zone {quote_some(sorted(map(str, strangers)))}. "
+                f"There is no zone {quote_some(sorted(map(str, unknown)))}. "
                 f"The zones are {quote_some(sorted(known), 12)}."
             )
         counts = numeric_attribute(given, "households") if "households" in given else None
@@ -138,20 +143,14 @@ class ZoneCurves:
             model = self.by_zone.get(zone, self.overall)
             sizes = None if counts is None else counts.where(counts > 0, model.typical_count_)
             bands.loc[rows.index] = model.predict_bands(rows, sizes)
-        return bands.set_axis(areas.index)
+        return with_geometry(bands.set_axis(areas.index), geometry_of(areas))
 
-    def plot(self, term: str | None = None) -> Figure:
-        """Draw each zone's areas, curve and bands against a covariate, by default the first."""
-        from ecmicro.plots.gp import plot_curves
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``gp_regression.csv``."""
+        return {"gp_regression.csv": self.table}
 
-        if term is not None and term not in self.covariates:
-            raise InputError(
-                f"{term!r} was not fitted. Use one of {quote_some(self.covariates, 9)}."
-            )
-        return plot_curves(self, term or self.covariates[0])
-
-    def __repr__(self) -> str:
-        return f"{self.conclusion}\n{self.summary.round(1).to_string(index=False)}"
+    def _summary(self) -> Summary:
+        return [self.conclusion, self.summary.round(1)]
 
     @property
     def _fits(self) -> list[tuple[object, GPRegression, pd.DataFrame]]:
@@ -167,13 +166,40 @@ class ZoneCurves:
         )
 
 
-def fit_curves(zoning: Zoning, covariates: Sequence[str] | None = None) -> ZoneCurves:
+def fit_curves(zoning: Zoning, covariates: Covariates = None) -> ZoneCurves:
     """Fit a GP regression of mean log10 use per household to each zone, and to all areas.
+
+    Each is a `GPRegression`: a linear trend plus a smooth curve, with noise that falls with an
+    area's households.
 
     Parameters
     ----------
+    zoning
+        From `find_zones`, or from `assign_zones` for labels of your own.
     covariates
         Columns of the areas; ``log_income`` by default. ``log_NAME`` is the log10 of ``NAME``.
+
+    Returns
+    -------
+    ZoneCurves
+        Its ``table`` has the curves with their bands, and ``predict`` serves other areas.
+
+    References
+    ----------
+    Rasmussen and Williams (2006), Gaussian Processes for Machine Learning.
+
+    Vu and Parker (2017), Extracting urban microclimates from electricity bills, Proceedings of AAAI
+    31.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> city = ec.simulate_city(60, months=24, defects=False)
+    >>> panel = ec.read_usage(city.usage)
+    >>> zoning = ec.assign_zones(panel, city.areas, "official_zone")
+    >>> curves = ec.fit_curves(zoning, "log_income")
+    >>> bool(curves.summary.change_pct[0] > 0)  # Richer areas use more.
+    True
     """
     from ecmicro.geostat.gp import GPRegression
 
@@ -196,11 +222,13 @@ def fit_curves(zoning: Zoning, covariates: Sequence[str] | None = None) -> ZoneC
     members = {zone: areas[areas.zone == zone] for zone in zoning.labels}
     large = {zone: rows for zone, rows in members.items() if len(rows) >= fewest_areas(terms)}
     by_zone = dict(zip(large, stream_anywhere(fit, large.values()), strict=True))
+    small = [zone for zone in members if zone not in by_zone]
     findings = finding_if_any(
         "too_few_for_a_curve",
-        [zone for zone in members if zone not in by_zone],
+        small,
         f"Zones have under {fewest_areas(terms)} areas with usage and every covariate.",
         "They have no GP regression of their own; that of all areas stands in.",
+        zoning.severity(small),
     )
     return ZoneCurves(
         fit(areas), by_zone, areas, zoning.labels, terms, zoning.panel.unit, tuple(findings)

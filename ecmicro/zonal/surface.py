@@ -1,42 +1,55 @@
-"""Use per household as one surface, composed of each zone's kriging."""
+"""Use per household as one surface: its grid, and each zone's kriging on it."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
+from pyproj import CRS
+from rasterio.features import rasterize
+from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geometry.projection import centres_km, centres_lonlat
+from ecmicro.geometry.projection import centres_km, centres_lonlat, local_crs
 from ecmicro.geostat.coordinates import to_degrees
 from ecmicro.geostat.lognormal import from_log10
 from ecmicro.io.files import PathLike
 from ecmicro.io.output import replacing_file
 from ecmicro.io.raster import Grid, write_geotiff
+from ecmicro.limits import MOST_PREDICTION_CELLS, require_at_most
 from ecmicro.panel.panel import Panel
-from ecmicro.zonal.footprint import lay_grid
 from ecmicro.zonal.zone_kriging import ZoneKriging
+from ecmicro.zones.territory import severity_by_households
+from ecmicro.zones.zoning import Zones, Zoning, labels_on
 
 if TYPE_CHECKING:
     import folium
-    from matplotlib.figure import Figure
-
-    from ecmicro.zones.zoning import Zoning
-
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure, SubFigure
 BANDS = ("mean", "sd", "lower", "upper")
 _LEAST_SHARE_WITH_INCOME = 0.5
 _FEWEST_WITH_INCOME = 20
 _CELLS_AT_ONCE = 1_000_000
+_DEFAULT_CELLS = 250_000
+_WIDEST_FOR_UTM = 18.0
+"""Degrees of longitude. Over three zones' width UTM stretches distances by about 1%."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Surface:
+class Surface(Result):
     """The average monthly use per household of an area centred on each cell of a grid.
+
+    It plots as the mean and its standard deviation side by side.
 
     Attributes
     ----------
@@ -57,13 +70,23 @@ class Surface:
     uses_income: bool
     findings: tuple[Finding, ...]
 
-    def __repr__(self) -> str:
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``kriging_models.csv``. `write` adds ``surface.tif``."""
+        return {"kriging_models.csv": self.summary.reset_index()}
+
+    def _files(self) -> FileWriters:
+        return {
+            "surface.tif": partial(write_geotiff, grid=self.grid, bands=self.bands, unit=self.unit)
+        }
+
+    def _summary(self) -> Summary:
         mean = self.bands["mean"]
-        return (
+        head = (
             f"Surface of {count_of(int(np.isfinite(mean).sum()), 'cell')} of "
             f"{self.grid.cell / 1000:g} km{', following income' * self.uses_income}: "
-            f"{np.nanmin(mean):,.0f} to {np.nanmax(mean):,.0f} {self.unit}\n{self.kriging}"
+            f"{np.nanmin(mean):,.0f} to {np.nanmax(mean):,.0f} {self.unit}"
         )
+        return [head, *repr(self.kriging).splitlines()]
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -76,30 +99,19 @@ class Surface:
         with replacing_file(path) as temporary:
             write_geotiff(temporary, self.grid, self.bands, self.unit)
 
-    def plot(self) -> Figure:
-        """Draw the mean and its uncertainty side by side."""
-        from ecmicro.plots.surface import plot_surface
-
-        return plot_surface(self)
-
-    def plot_variograms(self) -> Figure:
-        """Draw each zone's empirical variogram under its fitted covariance."""
-        from ecmicro.plots.variogram import plot_zone_variograms
-
-        return plot_zone_variograms(self.kriging)
+    def plot_variograms(self, ax: Axes | Sequence[Axes] | SubFigure | None = None) -> Figure:
+        """Draw each zone's empirical variogram under its fitted covariance, as `plot` draws."""
+        return self._draw("plot_variograms", ax)
 
     def explore(self, zoning: Zoning) -> folium.Map:
         """Return the zones' interactive map, with layers for the mean and its uncertainty."""
-        from ecmicro.plots.surface import map_layers
-        from ecmicro.plots.webmap import zone_map
-
-        return zone_map(zoning, map_layers(self))
+        return self._draw("explore", zoning)
 
 
 def krige_surface(
     panel: Panel,
     areas: gpd.GeoDataFrame,
-    zones: pd.Series | None = None,
+    zones: Zones | None = None,
     *,
     cell_km: float | None = None,
     use_income: bool = True,
@@ -113,28 +125,47 @@ def krige_surface(
     areas
         Polygons or points, indexed by ``area_id``. Those with use or a zone make the territory.
     zones
-        A label for each area id. Without them the territory is one zone.
+        A `Zoning`, labels by ``area_id``, or the column of ``areas`` that holds them. Without
+        zones the territory is one.
     cell_km
         By default a round size that gives up to about 250,000 cells.
     use_income
         Use log income as an external drift, if most areas have an ``income``. Ground whose area
         has none is kriged without it.
+
+    Returns
+    -------
+    Surface
+        The mean, standard deviation and 95% interval of each cell, per household a month.
+
+    References
+    ----------
+    Chilès and Delfiner (2012), Geostatistics: Modeling Spatial Uncertainty, 2nd edition: lognormal
+    kriging, and kriging with an external drift.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> city = ec.simulate_city(60, months=24, defects=False)
+    >>> panel = ec.read_usage(city.usage)
+    >>> surface = ec.krige_surface(panel, city.areas, "official_zone", cell_km=2)
+    >>> list(surface.bands), surface.unit
+    (['mean', 'sd', 'lower', 'upper'], 'kWh per household a month')
     """
     log_use = log_average_use(panel).reindex(areas.index)
     if log_use.isna().all():
         raise InputError("No area has both a location and usable months. Check that the ids match.")
-    labels = (pd.Series("all", areas.index) if zones is None else zones).astype(object)
-    labels = labels.reindex(areas.index)
+    labels = pd.Series("all", areas.index, object) if zones is None else labels_on(areas, zones)
     served = log_use.notna() if zones is None else log_use.notna() | labels.notna()
     areas, log_use, labels = areas[served], log_use[served], labels[served]
-    zoneless = areas.index[labels.isna()]
+    zoneless, panel = labels.isna(), panel.select(areas.index)
     labels = _with_nearest_zone(labels, areas)
     points = area_points(areas, log_use, use_income)
     kriging = ZoneKriging().fit(points, log_use, labels)
     lacking = points.isna().any(axis=1).to_numpy()
     plain = ZoneKriging().fit(points[["lon", "lat"]], log_use, labels) if lacking.any() else kriging
 
-    grid, owner = lay_grid(areas, cell_km)
+    grid, owner = _grid_over(areas, cell_km)
     inside = owner >= 0
     centres, owners = grid.centres(inside), owner[inside]
     values = np.empty((len(owners), len(BANDS)), np.float32)
@@ -154,12 +185,14 @@ def krige_surface(
         areas.index[lacking],
         "Areas of the surface have no income.",
         "Their ground was kriged without it.",
+        severity_by_households(panel, lacking),
     )
     findings += finding_if_any(
         "surface_without_zone",
-        zoneless,
+        areas.index[zoneless],
         "Areas with use have no zone.",
         "For the surface, each joined the zone of the nearest area.",
+        severity_by_households(panel, zoneless),
     )
     return Surface(
         grid=grid,
@@ -174,8 +207,6 @@ def krige_surface(
 
 def _with_nearest_zone(labels: pd.Series, areas: gpd.GeoDataFrame) -> pd.Series:
     zoned = labels.notna().to_numpy()
-    if not zoned.any():
-        raise InputError("No area has a zone. Check that the zones are indexed by area id.")
     centres = centres_km(areas)
     nearest = KDTree(centres[zoned]).query(centres)[1]
     return labels.where(zoned, labels.to_numpy()[zoned][nearest])
@@ -200,3 +231,64 @@ def area_points(areas: gpd.GeoDataFrame, values: pd.Series, use_income: bool) ->
         if known.sum() >= max(_FEWEST_WITH_INCOME, _LEAST_SHARE_WITH_INCOME * len(known)):
             points["log_income"] = np.log10(income)
     return points
+
+
+def _grid_over(areas: gpd.GeoDataFrame, cell_km: float | None) -> tuple[Grid, np.ndarray]:
+    """Return a grid, and for each cell the position of its area, or -1 outside the territory.
+
+    The territory is the areas, the holes that they enclose and the narrow gaps between them. A
+    cell in a hole or gap belongs to the nearest area.
+    """
+    if cell_km is not None and not cell_km > 0:
+        raise InputError(f"The cell size must be above zero, not {cell_km} km.")
+    crs = _map_crs(areas)
+    shapes = areas.geometry.to_crs(crs).to_numpy()
+    centres = shapely.get_coordinates(shapely.centroid(shapes))
+    places = np.unique(centres, axis=0)
+    spacing = KDTree(places).query(centres, [min(4, len(places))])[0][:, 0]
+    # A point stands for the ground around it, but a remote one not for a whole desert.
+    radii = np.minimum(spacing, 3 * np.median(spacing))
+    is_point = shapely.area(shapes) == 0
+    shapes = np.where(is_point, shapely.buffer(shapes, is_point * radii, quad_segs=4), shapes)
+
+    grid = _grid_around(crs, shapely.total_bounds(shapes), cell_km)
+    numbered = [(json.loads(text), at) for at, text in enumerate(shapely.to_geojson(shapes))]
+    owner = np.full(grid.shape, -1, np.int32)
+    # Touched cells first, so that an area smaller than a cell is covered; then each cell's centre.
+    for all_touched in (True, False):
+        rasterize(numbered, out=owner, transform=grid.transform, all_touched=all_touched)
+    in_disc = (owner >= 0) & is_point[owner]
+    owner[in_disc] = KDTree(centres).query(grid.centres(in_disc))[1]
+    return grid, _without_gaps(owner, np.median(spacing) / grid.cell / 2)
+
+
+def _map_crs(areas: gpd.GeoDataFrame) -> CRS:
+    """Return a plane in metres: UTM, which every GIS knows by name, where it fits."""
+    lon, lat = centres_lonlat(areas).T
+    if np.ptp(lon) < _WIDEST_FOR_UTM and np.abs(lat).max() < 80:
+        zone = int((lon.min() + lon.max() + 360) / 2 % 360 // 6) + 1
+        return CRS.from_epsg((32600 if lat.mean() >= 0 else 32700) + zone)
+    return CRS(local_crs(lon, lat).srs.replace("+units=km", "+units=m"))
+
+
+def _grid_around(crs: CRS, bounds: np.ndarray, cell_km: float | None) -> Grid:
+    if cell_km is None:
+        ideal = np.sqrt(np.prod(bounds[2:] - bounds[:2]) / _DEFAULT_CELLS)
+        round_sizes = 10 ** np.floor(np.log10(ideal)) * np.array([1, 1.5, 2, 2.5, 4, 5, 7.5, 10])
+        cell = float(round_sizes[round_sizes >= ideal][0])
+    else:
+        cell = 1000 * cell_km
+    west, south, east, north = (int(edge) for edge in np.floor(bounds / cell))
+    shape = (north - south + 1, east - west + 1)
+    require_at_most(shape[0] * shape[1], MOST_PREDICTION_CELLS, "grid cells", "Use larger cells.")
+    return Grid(crs, west * cell, (north + 1) * cell, cell, shape)
+
+
+def _without_gaps(owner: np.ndarray, radius: float) -> np.ndarray:
+    """Give holes, and gaps under twice ``radius`` cells wide, to the nearest area (a closing)."""
+    margin = int(radius) + 2
+    padded = np.pad(owner, margin, constant_values=-1)
+    distance, nearest = ndimage.distance_transform_edt(padded < 0, return_indices=True)
+    closed = ndimage.distance_transform_edt(distance <= radius) > radius
+    inside = ndimage.binary_fill_holes(closed | (padded >= 0))
+    return np.where(inside, padded[tuple(nearest)], -1)[margin:-margin, margin:-margin]

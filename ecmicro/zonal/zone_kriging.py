@@ -1,4 +1,4 @@
-"""Kriging with a model for each zone."""
+"""Stratified kriging: a model for each zone."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from ecmicro.core.statistics import normal_table
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import finding_if_any
-from ecmicro.geostat.coordinates import Layout, index_of, values_of
+from ecmicro.geostat.coordinates import Layout, geometry_of, index_of, values_of, with_geometry
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging import KrigingModel, fit_kriging
 from ecmicro.parallel import stream_anywhere
@@ -112,7 +112,8 @@ class ZoneKriging:
         if borrowing.any():
             with_levels = self._with_levels(table[borrowing], codes[borrowing])
             moments[borrowing] = self.global_model_.predict(with_levels)[["mean", "sd"]]
-        return normal_table(moments[:, 0], moments[:, 1], index_of(points))
+        predicted = normal_table(moments[:, 0], moments[:, 1], index_of(points))
+        return with_geometry(predicted, geometry_of(points))
 
     def model_of(self, zone: object) -> KrigingModel:
         """Return the model that predicts a zone. Its coordinates are those of ``layout_``."""

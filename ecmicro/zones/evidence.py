@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from ecmicro.core.names import as_names
+from ecmicro.core.result import Result, Summary
 from ecmicro.errors import InputError
+from ecmicro.findings import Finding
 from ecmicro.geometry.projection import WGS84, plane_of, project
 from ecmicro.io.attributes import numeric_attribute
 from ecmicro.io.files import PathLike
 from ecmicro.weather.model import Weather
 from ecmicro.weather.normals import station_normals
-from ecmicro.zones.measures import explained, zone_means
+from ecmicro.zones.scores import explained, zone_means
 from ecmicro.zones.snapping import hosts_of
-from ecmicro.zones.zoning import Zoning
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ecmicro.zones.zoning import Zoning, require_zoning
 
 ARBITRARY_ZONINGS = 99
 SUBSTANTIAL = 0.25
@@ -37,8 +36,8 @@ CIRCULAR = "it helped to draw the zones, so it is no evidence"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ClimateEvidence:
-    """How much of each independent variable the zones explain.
+class ClimateEvidence(Result):
+    """How much of each independent variable the zones explain. It plots as each by zone.
 
     Attributes
     ----------
@@ -56,6 +55,7 @@ class ClimateEvidence:
     values: pd.DataFrame
     zones: pd.Index
     units: dict[str, str]
+    findings: Sequence[Finding] = ()
 
     @property
     def is_climatic(self) -> bool:
@@ -64,11 +64,11 @@ class ClimateEvidence:
     @property
     def conclusion(self) -> str:
         """The result in plain words."""
-        judged = self.table[~self.table.verdict.isin([TOO_FEW, CIRCULAR])]
-        if judged.empty:
+        tested = self.table[~self.table.verdict.isin([TOO_FEW, CIRCULAR])]
+        if tested.empty:
             return "There is too little independent data to say whether the zones are climatic."
-        following = judged[judged.verdict == FOLLOWS]
-        best = (following if len(following) else judged).sort_values("explained").iloc[-1]
+        following = tested[tested.verdict == FOLLOWS]
+        best = (following if len(following) else tested).sort_values("explained").iloc[-1]
         figure = f"{best.explained:.0%} of the variation in {best.variable}"
         if self.is_climatic:
             return (
@@ -80,23 +80,24 @@ class ClimateEvidence:
             f"{best.verdict}."
         )
 
-    def plot(self) -> Figure:
-        """Draw each variable by zone."""
-        from ecmicro.plots.climate import plot_evidence
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``climate_evidence.csv``."""
+        return {"climate_evidence.csv": self.table}
 
-        return plot_evidence(self)
-
-    def __repr__(self) -> str:
-        return f"{self.conclusion}\n{self.table.round(2).to_string(index=False)}"
+    def _summary(self) -> Summary:
+        return [self.conclusion, self.table.round(2)]
 
 
 def climate_evidence(
     zoning: Zoning,
     *,
     stations: Weather | PathLike | pd.DataFrame | None = None,
-    columns: Sequence[str] = (),
+    columns: str | Sequence[str] = (),
 ) -> ClimateEvidence:
     """Measure how well the zones separate temperature, elevation or the like.
+
+    The measure is eta squared, also partial on log income. Its null distribution comes from
+    Voronoi zones around random areas.
 
     Parameters
     ----------
@@ -121,8 +122,12 @@ def climate_evidence(
     >>> ec.climate_evidence(zoning, stations=city.stations).table.variable.tolist()
     ['summer temperature', 'winter temperature', 'elevation']
     """
+    require_zoning(zoning)
     areas = zoning.territory.areas
-    by_site = {name: numeric_attribute(areas, name).set_axis(range(len(areas))) for name in columns}
+    by_site = {
+        name: numeric_attribute(areas, name).set_axis(range(len(areas)))
+        for name in as_names(columns)
+    }
     units: dict[str, str] = {}
     if stations is not None:
         climate, units = station_normals(stations, zoning.territory.summer_months[:2])
@@ -135,7 +140,7 @@ def climate_evidence(
     rows, values = [], []
     for name, sites in by_site.items():
         sites = sites.dropna()
-        rows.append({"variable": name, "sites": len(sites)} | _judge(name, sites, zoning))
+        rows.append({"variable": name, "sites": len(sites)} | _test_variable(name, sites, zoning))
         zones = zoning.zones.to_numpy()[sites.index]
         values.append(pd.DataFrame({"variable": name, "zone": zones, "value": sites.to_numpy()}))
     names = ["variable", "sites", "explained", "after_income", "arbitrary", "verdict"]
@@ -154,7 +159,7 @@ def _hosts(lon: np.ndarray, lat: np.ndarray, zoning: Zoning) -> np.ndarray:
     return np.where(distance <= spacing, nearest, -1)
 
 
-def _judge(name: str, sites: pd.Series, zoning: Zoning) -> dict[str, object]:
+def _test_variable(name: str, sites: pd.Series, zoning: Zoning) -> dict[str, object]:
     hosts, values = sites.index.to_numpy(), sites.to_numpy()
     codes = zoning.codes[hosts]
     spare = len(values) - len(np.unique(codes))
@@ -165,7 +170,7 @@ def _judge(name: str, sites: pd.Series, zoning: Zoning) -> dict[str, object]:
     arbitrary = _arbitrary_shares(values, hosts, zoning)
 
     def substantial(share: float) -> bool:
-        # With few sites, any grouping explains something.
+        # Adjusted R², since with few sites any grouping explains something.
         return 1 - (1 - share) * (len(values) - 1) / spare >= SUBSTANTIAL
 
     if zoning.settings and name in zoning.settings.variables:

@@ -1,4 +1,4 @@
-"""What every zoning method is given, and what it gives back."""
+"""The clustering problem that every method is given, and the partition that it returns."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ class Settings:
         return self.max_pieces or PIECES_PER_ZONE * self.n_zones
 
 
-class Drawing(NamedTuple):
+class Partition(NamedTuple):
     """Each area's zone, counted from 0, and the zones that each resample of the years gives.
 
     Areas without data may be left at -1.

@@ -1,4 +1,4 @@
-"""Each area's seasonal shape, apart from its level, its trend and its odd years."""
+"""Each area's seasonal shape, apart from its level, its trend and its outlying years."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import pandas as pd
 from ecmicro.panel.panel import Panel
 from ecmicro.panel.robust import MAD_TO_SD, nanmedian
 
-# A year further than this many standard deviations from the area's median counts as only this far.
+# Each month is winsorised across years at this many robust standard deviations from its median.
 WINSOR_SDS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Seasons:
-    """Log10 daily use per household, taken apart.
+    """Log10 daily use per household, decomposed into a baseline and a seasonal component.
 
     Attributes
     ----------
@@ -60,9 +60,9 @@ class Seasons:
         """
         count = self.observed.sum(axis=1)
         squares = np.nansum((self._winsorised - self.typical[:, None]) ** 2, axis=(1, 2))
-        freedom = np.maximum(count - 1, 0).sum(axis=1)
-        # Twelve months' worth of the usual variance steadies the estimate of a short series.
-        variance = (squares + 12 * self._usual_sd**2) / (freedom + 12)
+        dof = np.maximum(count - 1, 0).sum(axis=1)
+        # Shrinkage towards the usual variance, with 12 degrees of freedom, steadies a short series.
+        variance = (squares + 12 * self._usual_sd**2) / (dof + 12)
         with np.errstate(divide="ignore"):
             return variance * len(self.months) / np.maximum(count.sum(axis=1) - 1, 0)
 
@@ -76,7 +76,7 @@ class Seasons:
     def resampled(self, rng: np.random.Generator) -> np.ndarray:
         """Return the profiles of one resample of the years, or of the months of a single year.
 
-        Years are weighted at random, a smooth bootstrap that has more than ten outcomes for three.
+        Years are weighted at random, a Bayesian bootstrap: three years have only ten ordinary ones.
         """
         if self.year_count < 2:
             return self.typical * np.sqrt(rng.exponential(size=len(self.months)))
@@ -106,8 +106,8 @@ class Seasons:
 
     @cached_property
     def _winsorised(self) -> np.ndarray:
-        reach = WINSOR_SDS * np.fmax(self._area_sds, self._usual_sd)[:, None, None]
-        return self.years - self._from_median + np.clip(self._from_median, -reach, reach)
+        limit = WINSOR_SDS * np.fmax(self._area_sds, self._usual_sd)[:, None, None]
+        return self.years - self._from_median + np.clip(self._from_median, -limit, limit)
 
     @cached_property
     def _winsorised_or_zero(self) -> np.ndarray:
@@ -115,7 +115,7 @@ class Seasons:
 
 
 def split_seasons(panel: Panel) -> Seasons:
-    """Take the panel apart. Its years are runs of twelve months from its first month."""
+    """Decompose the panel. Its years are runs of twelve months from its first month."""
     log_daily = panel.log_hec_per_day.to_numpy()
     areas, length = log_daily.shape
     padded = np.pad(log_daily, [(0, 0), (0, -length % 12)], constant_values=np.nan)
@@ -123,7 +123,7 @@ def split_seasons(panel: Panel) -> Seasons:
     drift = _drift(values)[:, None, None] * (np.arange(12) - 5.5)
     level = _mean(values - drift, axis=(1, 2))
     shape = np.zeros((areas, 1, 12))
-    # Levels and shapes are found in turn, so that a year that lacks its summer is not a low year.
+    # Levels and shapes are backfitted, so that a year that lacks its summer is not a low year.
     for _ in range(3):
         shared = _mean(values - drift - level - shape, axis=0)
         level = _mean(values - drift - shared - shape, axis=2)
@@ -156,7 +156,30 @@ def filled_log_hec(panel: Panel, seasons: Seasons) -> np.ndarray:
 
 
 def seasonal_profiles(panel: Panel) -> pd.DataFrame:
-    """Return each area's typical year, in log10 of daily use about its own level."""
+    """Return each area's typical year, which is what zones are drawn from.
+
+    The area's level and trend, and the anomaly that all areas share in a month, are removed. Each
+    calendar month is then winsorised across years at two robust standard deviations, and averaged.
+
+    Parameters
+    ----------
+    panel
+        Monthly use by area, from `read_usage`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Areas by ``month_of_year``, in log10 of daily use per household about the area's own level.
+        An area without a usable month is NaN.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> city = ec.simulate_city(60, months=24, defects=False)
+    >>> panel = ec.read_usage(city.usage)
+    >>> ec.seasonal_profiles(panel).shape
+    (60, 12)
+    """
     seasons = split_seasons(panel)
     profiles = pd.DataFrame(
         seasons.typical, panel.area_ids, pd.Index(seasons.months, name="month_of_year")
@@ -189,7 +212,7 @@ def _drift(values: np.ndarray) -> np.ndarray:
 
 
 def _completed(profiles: np.ndarray) -> np.ndarray:
-    """Fill the calendar months that an area never has with what its other months imply."""
+    """Impute the calendar months that an area never has by their Gaussian conditional mean."""
     missing = np.isnan(profiles)
     if not missing.any():
         return profiles

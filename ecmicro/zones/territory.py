@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.findings import Finding, Severity, finding_if_any, severity_of
 from ecmicro.geometry.neighbours import Neighbours, distinct_pairs, find_neighbours
 from ecmicro.geometry.projection import centres_km, centres_lonlat
 from ecmicro.io.areas import as_areas, findings_of
@@ -67,6 +68,10 @@ class Territory:
             )
         return self.households_or_equal
 
+    def severity(self, area_ids: pd.Index) -> Severity:
+        """Rate a finding about these areas by their share of the households."""
+        return severity_by_households(self.panel, self.areas.index.isin(area_ids), self.households)
+
     @cached_property
     def summer_months(self) -> list[int]:
         """The three months whose bills are the summer's, in the areas' hemisphere."""
@@ -105,6 +110,20 @@ class Territory:
         return replace(self, panel=self.panel.hiding(cells))
 
 
+def severity_by_households(
+    panel: Panel, affected: ArrayLike, households: pd.Series | None = None
+) -> Severity:
+    """Rate a finding by the share of the households that it touches, or without counts of areas.
+
+    ``affected`` marks the panel's areas, or gives the share of each one's months. An area without
+    a usable month has the count that was published for it, if any: most are too small for one.
+    """
+    counts = panel.mean_households if households is None else households
+    counts = counts.fillna(panel.households.mean(axis=1)).fillna(0).to_numpy()
+    weights = counts if counts.any() else None
+    return severity_of(float(np.average(np.asarray(affected, float), weights=weights)))
+
+
 def match_territory(
     panel: Panel, areas: gpd.GeoDataFrame, graph: Graph | pd.DataFrame | None = None
 ) -> Territory:
@@ -126,6 +145,7 @@ def match_territory(
         panel.area_ids.difference(matches.index),
         "Areas in the usage data have no shape or point.",
         "They stay in the panel but have no zone.",
+        severity_by_households(panel, ~panel.area_ids.isin(matches.index)),
     )
     ids = pd.Index(fullest_spelling(matches), name="area_id")
     panel = panel.select(matches.index).renamed(ids)
@@ -153,6 +173,7 @@ def match_territory(
         areas.index[~territory.has_data],
         "Areas have no usable month.",
         "They take their neighbours' zone, with confidence 0.",
+        territory.severity(areas.index[~territory.has_data]),
     )
     if panel.ledger is not None:
         # A panel of bills does not name the area of a lone account, which is among these.

@@ -1,33 +1,39 @@
-"""The result of zoning."""
+"""`Zoning`, the result of zoning, and the other forms in which an analysis takes zones."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.names import sorted_zones
+from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding
+from ecmicro.findings import Finding, Severity
+from ecmicro.io.attributes import attribute
+from ecmicro.io.formats import write_geopackage
+from ecmicro.io.ids import match_ids, unmatched_error
+from ecmicro.io.pairs import read_zone_table
 from ecmicro.panel.panel import Panel
-from ecmicro.zones.choosing import PieceTradeOff, ZoneCountCurve, trade_off_pieces
-from ecmicro.zones.judging import Holdout, Redraw, fit_of, has_pattern, hold_out
-from ecmicro.zones.measures import zone_means
 from ecmicro.zones.problem import Settings
+from ecmicro.zones.scores import Holdout, Redraw, fit_of, has_pattern, hold_out, zone_means
+from ecmicro.zones.selection import PieceTradeOff, ZoneCountCurve, trade_off_pieces
 from ecmicro.zones.territory import Territory
 
 if TYPE_CHECKING:
     import folium
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Zoning:
+class Zoning(Result):
     """Zones on a map, with the data that they were drawn from.
+
+    It plots as the map beside the annual cycles. `find_zones` and `assign_zones` make one.
 
     Attributes
     ----------
@@ -38,7 +44,7 @@ class Zoning:
     settings
         None for a user's own zones.
     redraw
-        Draws zones in the same way on other data, for judging them.
+        Draws zones in the same way on other data, for validation.
     curve
         How the number of zones was chosen, if it was left open.
     """
@@ -58,9 +64,10 @@ class Zoning:
 
     @property
     def areas(self) -> gpd.GeoDataFrame:
-        """The zoned areas, with ``zone``, ``confidence`` and mean monthly ``hec``."""
+        """The zoned areas, with ``zone``, ``confidence``, mean monthly ``hec`` and its ``unit``."""
         areas = self.territory.areas
-        ours = {"zone": self.zones, "confidence": self.confidence, "hec": 10**self.panel.level}
+        use = {"hec": 10**self.panel.level, "unit": self.panel.unit}
+        ours = {"zone": self.zones, "confidence": self.confidence, **use}
         # A column of the user's that has one of these names is kept under another.
         theirs = {c: f"{c}_given" for c in areas.columns if str(c).lower() in ours}
         return areas.rename(columns=theirs).assign(**ours)
@@ -73,7 +80,7 @@ class Zoning:
     @cached_property
     def labels(self) -> pd.Index:
         """The distinct zones, in order."""
-        return pd.Index(sorted(self.zones.unique(), key=lambda z: str(z).zfill(12)), name="zone")
+        return pd.Index(sorted_zones(self.zones.unique()), name="zone")
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -82,7 +89,7 @@ class Zoning:
 
     @cached_property
     def pieces(self) -> int:
-        """The number of connected patches. Detached land does not count against a zone."""
+        """The number of connected pieces. Detached land does not count against a zone."""
         return self.territory.neighbours.count_pieces(self.codes)
 
     @cached_property
@@ -120,7 +127,7 @@ class Zoning:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """One row per zone: its size, pieces, mean monthly use and peak."""
+        """One row per zone: its size, pieces, mean monthly ``hec`` in ``unit``, and peak."""
         cells = self.panel.usable.mul(self.panel.households.fillna(1))
         by_zone = pd.DataFrame({
             "areas": 1,
@@ -139,8 +146,14 @@ class Zoning:
             "confidence": by_zone.confidence.mean(),
         }).set_axis(self.labels)  # fmt: skip
         return summary.assign(
-            peak_month=known.idxmax(axis=1).astype("Int64"), peak_pct=known.max(axis=1)
+            peak_month=known.idxmax(axis=1).astype("Int64"),
+            peak_pct=known.max(axis=1),
+            unit=self.panel.unit,
         )
+
+    def severity(self, zones: Iterable[object]) -> Severity:
+        """Rate a finding about whole zones by their share of the households."""
+        return self.territory.severity(self.zones.index[self.zones.isin(list(zones))])
 
     def trade_off(self) -> PieceTradeOff:
         """Return the held-out fit of this many zones under tighter and looser caps on pieces."""
@@ -150,27 +163,109 @@ class Zoning:
         """Return ``area_id, zone, confidence``."""
         return pd.concat([self.zones, self.confidence.round(3)], axis=1).reset_index()
 
-    def plot(self) -> Figure:
-        """Draw the map of zones beside their annual cycles."""
-        from ecmicro.plots.zones import plot_zoning
-
-        return plot_zoning(self)
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the zones, their summary and annual cycles, and how their number was chosen."""
+        return {
+            "zones.csv": self.to_frame(),
+            "zone_summary.csv": self.summary.reset_index(),
+            "annual_cycles.csv": self.cycles.stack().rename("pct").reset_index(),
+            **(self.curve.tables() if self.curve else {}),
+        }
 
     def explore(self) -> folium.Map:
         """Return an interactive map of zones, confidence, use and income."""
-        from ecmicro.plots.webmap import zone_map
+        return self._draw("explore")
 
-        return zone_map(self)
+    def _files(self) -> FileWriters:
+        return {"zones.gpkg": partial(write_geopackage, self.areas)}
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         head = (
             f"{count_of(len(self.labels), 'zone')} of {count_of(len(self.zones), 'area')} in "
             f"{count_of(self.pieces, 'piece')}, explaining {self.fit:.0%} of the differences in "
             "seasonal pattern"
         )
-        doubt = "" if self.worth_drawing else "\nThe data shows no zones worth drawing."
-        return f"{head}{doubt}\n{self.summary.round(2).to_string()}"
+        warning = [] if self.worth_drawing else ["The data shows no zones worth drawing."]
+        return [head, *warning, self.summary.round(2)]
 
     @property
     def _weights(self) -> np.ndarray:
         return self.territory.households_or_equal * self.territory.has_data
+
+
+Zones: TypeAlias = Zoning | pd.Series | pd.DataFrame | Mapping[Any, Any] | str
+"""Any form of zones that `zones_by_area` takes."""
+
+
+def zones_by_area(zones: Zones, areas: pd.DataFrame | None = None) -> pd.Series:
+    """Return zones in any form as one label for each ``area_id`` that has one.
+
+    Parameters
+    ----------
+    zones
+        A `Zoning`; a Series or dict of labels by area id; a table of ids and zones, such as
+        ``zones.csv`` once read; or the name of a column of ``areas``.
+    areas
+        Needed only to look up a column's name.
+
+    Returns
+    -------
+    pandas.Series
+        Indexed by ids as text, each once. Whole numbers are integers.
+
+    Examples
+    --------
+    >>> zones_by_area({90001: 7.0, 90002: None}).to_dict()
+    {'90001': 7}
+    """
+    labels = _as_series(zones, areas).dropna()
+    labels = labels.set_axis(labels.index.astype(str).rename("area_id"))
+    if labels.index.has_duplicates and (counts := labels.groupby(level=0).nunique()).gt(1).any():
+        name = labels.name or "label"
+        raise InputError(f"Area {counts.idxmax()!r} has more than one {name}. Keep one.")
+    labels = labels[~labels.index.duplicated()]
+    # A column of whole numbers with blanks is read as 7.0, but the zone is called 7.
+    if pd.api.types.is_float_dtype(labels) and (labels % 1 == 0).all():
+        return labels.astype(int)
+    return labels
+
+
+def labels_on(areas: pd.DataFrame, zones: Zones) -> pd.Series:
+    """Return `zones_by_area` on the areas' own ids, however spelt; NaN where there is no label."""
+    labels, ids = zones_by_area(zones, areas), areas.index
+    matches = match_ids(ids, labels.index)
+    if matches.empty:
+        raise unmatched_error(
+            f"the {labels.name or 'labels'} given", labels.index, "the areas", ids
+        )
+    return labels.astype(object).loc[matches].set_axis(matches.index).reindex(ids)
+
+
+def require_zoning(zoning: object) -> None:
+    """Refuse plain labels where an analysis also needs the data that a `Zoning` carries."""
+    if not isinstance(zoning, Zoning):
+        raise InputError(
+            f"This needs a Zoning, which also holds the use and the areas, not a "
+            f"{type(zoning).__name__}. Make one of your labels with assign_zones(panel, areas, "
+            "zones)."
+        )
+
+
+def _as_series(zones: Zones, areas: pd.DataFrame | None) -> pd.Series:
+    match zones:
+        case Zoning():
+            return zones.zones
+        case pd.Series():
+            return zones
+        case Mapping():
+            return pd.Series(zones, name="zone")
+        case pd.DataFrame() if zones.index.name == "area_id" and "zone" in zones:
+            return zones["zone"]
+        case pd.DataFrame():
+            return read_zone_table(zones)
+        case str() if areas is not None:
+            return attribute(areas, zones)
+    raise InputError(
+        f"Zones are a Zoning, labels by area id, or a column of the areas given, not a "
+        f"{type(zones).__name__} alone. read_zone_table(path) reads labels from a file."
+    )

@@ -16,6 +16,18 @@ from ecmicro.core.result import Result
 # Each takes pytest's getfixturevalue, to reach the fixtures of tests/conftest.py.
 RESULTS = {
     "regression": lambda get: ec.regress(get("small_zoning")),
+    "zoning": lambda get: get("small_zoning"),
+    "assigned zones": lambda get: get("tiny_zoning"),
+    "snapping": lambda get: ec.snap_zones(get("tiny_zoning"), "district"),
+    "zone comparison": lambda get: ec.compare_zones(get("tiny_zoning"), "true_zone"),
+    "zone count": lambda get: ec.find_zones(*get("tiny_inputs"), "auto", method="ward").curve,
+    "piece trade-off": lambda get: get("tiny_zoning").trade_off(),
+    "evidence": lambda get: ec.climate_evidence(get("tiny_zoning"), columns="income"),
+    "curves": lambda get: ec.fit_curves(get("tiny_zoning")),
+    "field tests": lambda get: ec.assess_fields(get("tiny_zoning")),
+    "model comparison": lambda get: ec.compare_zone_models(get("tiny_zoning"), [], folds=2),
+    "surface": lambda get: ec.krige_surface(*get("tiny_inputs"), get("tiny_zoning"), cell_km=2),
+    "imputation": lambda get: ec.fill_panel(*get("tiny_inputs")),
 }
 MANUAL = (Path(__file__).parents[2] / "docs" / "outputs.md").read_text(encoding="utf-8")
 
@@ -55,6 +67,12 @@ def test_a_result_draws_where_it_is_told(result):
     left, right = figure.subfigures(1, 2)
     assert result.plot(ax=right) is figure
     assert any(axes.has_data() for axes in right.axes) and not left.axes
+    count = sum(axes.get_label() != "<colorbar>" for axes in right.axes)
+    figure = Figure()
+    *given, spare = figure.subplots(1, count + 1)
+    assert result.plot(ax=given) is figure
+    assert all(axes.has_data() for axes in given) and not spare.has_data()
+    assert not figure.legends and not figure.texts
 
 
 @dataclass(frozen=True, repr=False, eq=False)

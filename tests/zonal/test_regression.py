@@ -7,7 +7,7 @@ from statsmodels.stats.oneway import anova_oneway
 
 import ecmicro as ec
 from ecmicro.sample.simulation import INCOME_ELASTICITY
-from ecmicro.zonal.conley import fit_conley, p_equal
+from ecmicro.zonal.regression import fit_conley, p_equal
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -44,7 +44,7 @@ def test_intervals_cover_and_the_slope_test_keeps_its_size(length):
     for _ in range(300):
         x, y = (root @ rng.normal(size=(150, 2))).T
         fit = fit_conley(np.column_stack([np.ones(150), x]), y, np.ones(150), xy)
-        fits.append((fit.estimates[1], fit.errors[1], fit.freedom[1], fit.half_widths()[1]))
+        fits.append((fit.estimates[1], fit.errors[1], fit.dof[1], fit.half_widths()[1]))
         naive.append(stats.linregress(x, y).pvalue > 0.05)
     fits = np.array(fits)
     assert 0.9 <= np.mean(np.abs(fits[:, 0]) < fits[:, 3]) <= 0.995

@@ -8,7 +8,7 @@ import shapely
 from ecmicro.errors import InputError
 from ecmicro.panel.reading import read_usage
 from ecmicro.plots.surface import map_layers
-from ecmicro.zonal.filling import fill_panel
+from ecmicro.zonal.imputation import fill_panel
 from ecmicro.zonal.surface import krige_surface, log_average_use
 
 MONTHS = pd.period_range("2020-01", periods=24, freq="M")
@@ -124,7 +124,7 @@ def test_filling_marks_its_estimates_and_keeps_what_was_published(town):
     assert estimates.truth.between(estimates.lower, estimates.upper).mean() == pytest.approx(
         0.95, abs=0.04
     )
-    assert filling.plot(["90030"]).axes[0].get_title("left") == "Area 90030"
+    assert filling.plot(area_ids="90030").axes[0].get_title("left") == "Area 90030"
 
 
 def test_intervals_cover_for_areas_that_have_no_month_at_all(town):

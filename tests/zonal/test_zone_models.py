@@ -12,12 +12,12 @@ from scipy.spatial.distance import cdist
 from ecmicro.errors import InputError
 from ecmicro.io.areas import read_areas
 from ecmicro.panel.reading import read_usage
-from ecmicro.zonal.comparison import compare_zone_models
 from ecmicro.zonal.design import area_table
-from ecmicro.zonal.fields import assess_fields
+from ecmicro.zonal.field_tests import assess_fields
 from ecmicro.zonal.gp import fit_curves
-from ecmicro.zones.finding import find_zones
-from ecmicro.zones.given import assign_zones
+from ecmicro.zonal.model_comparison import compare_zone_models
+from ecmicro.zones.existing import assign_zones
+from ecmicro.zones.regionalisation import find_zones
 
 SLOPES = {1: 0.2, 2: 0.7}
 
@@ -102,7 +102,7 @@ class TestCurves:
         curves = fit_curves(zoning, ["log_income", "height"])
         by_height = curves.summary.query("term == 'height' and zone != 'all'")
         assert by_height.change_pct.abs().max() < 5
-        assert "Height (other covariates" in drawn_text(curves.plot("height"))
+        assert "Height (other covariates" in drawn_text(curves.plot(term="height"))
 
     def test_without_a_covariate_the_way_out_is_named(self):
         bills, areas = town(40)

@@ -7,7 +7,7 @@ from libpysal.graph import Graph
 from sklearn.metrics import adjusted_rand_score
 
 import ecmicro as ec
-from ecmicro.zones.choosing import quick_redraw
+from ecmicro.zones.clustering import redraw
 from ecmicro.zones.problem import Settings
 
 
@@ -51,7 +51,7 @@ def test_noise_hurts_less_than_it_hurts_kmeans(noise):
 def test_the_count_the_cap_and_the_floor_always_hold(small_zoning, count, spare, floor, seed):
     territory = small_zoning.territory
     wanted = Settings(count, max_pieces=count + spare, min_areas=floor, compactness=0.2, seed=seed)
-    zones = quick_redraw(wanted)(territory)
+    zones = redraw(wanted, territory)
     assert set(zones) == set(range(1, count + 1))
     assert patches(territory.areas, zones) <= count + spare
     assert np.bincount(zones[territory.has_data])[1:].min() >= floor
@@ -76,7 +76,7 @@ def test_a_floor_on_households_is_met(small_zoning):
 def test_compactness_shortens_the_boundaries(small_zoning):
     territory = small_zoning.territory
     loose, tight = (
-        territory.neighbours.share_cut(quick_redraw(Settings(7, compactness=cost))(territory))
+        territory.neighbours.share_cut(redraw(Settings(7, compactness=cost), territory))
         for cost in (0, 4)
     )
     assert tight < 0.8 * loose

@@ -1,17 +1,68 @@
-"""The kriged surface, and whether zones improve the models."""
+"""The random-field tests, the kriged surface, and whether zones improve the models."""
+
+from __future__ import annotations
+
+from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 
-from ecmicro.errors import count_of
+from ecmicro.errors import InputError, count_of
+from ecmicro.plots.layers import zone_name
+from ecmicro.plots.style import zone_colours
 from ecmicro.report.content import Block, Picture, Section, listing
-from ecmicro.zonal.comparison import MODEL_NAMES, VALIDATION_NAMES, ModelComparison
-from ecmicro.zonal.filling import Filling
+from ecmicro.zonal.field_tests import FieldTests
+from ecmicro.zonal.imputation import Imputation
+from ecmicro.zonal.model_comparison import MODEL_NAMES, VALIDATION_NAMES, ModelComparison
 from ecmicro.zonal.surface import Surface
 
+ZONES_IN_A_FIGURE = 6
+MOST_DRAWN = 18
 MOST_VARIOGRAMS = 16
 
 
-def surface_section(surface: Surface, filling: Filling) -> Section:
+def fields_section(tests: FieldTests) -> Section:
+    """Give each zone's verdict, and show its pairs of areas."""
+    rows = pd.DataFrame({
+        "zone": list(tests.zones),
+        "areas": [zone.points for zone in tests.zones.values()],
+        "verdict": tests.verdicts.to_numpy(),
+    })  # fmt: skip
+    columns = {
+        "zone": ("Zone", zone_name),
+        "areas": ("Areas", "{:,}"),
+        "verdict": ("Verdict", "{}"),
+    }
+    colours = zone_colours(tests.zones)
+    blocks: list[Block] = [
+        "Kriging's intervals assume that log use is a Gaussian random field: normal about its "
+        "mean, and alike in its covariance throughout a zone and in every direction. Each test is "
+        "calibrated on fields simulated from the zone's own fitted model, and the verdicts allow "
+        "for the number of tests.",
+        listing(
+            rows,
+            columns,
+            "Each zone's verdict. field_tests.csv has every statistic.",
+            [colours[zone] for zone in tests.zones],
+        ),
+    ]
+    zones = list(tests.zones)[:MOST_DRAWN]
+    figures = -(-len(zones) // ZONES_IN_A_FIGURE)
+    step = -(-len(zones) // figures)
+    for first in range(0, len(zones), step):
+        caption = (
+            "Pairs of areas within a zone: their distance, the covariance of their monthly series "
+            "of log10 use, and the one against the other. A straight QQ plot is a normal "
+            "histogram. These describe the pairs; they are not the tests."
+        )
+        # Zones of a handful of areas have too few pairs to draw.
+        with suppress(InputError):
+            figure = tests.plot(zones=zones[first : first + step])
+            blocks.append(Picture(figure, "The same for further zones." if first else caption))
+    return Section("Is use a Gaussian random field?", [tests.conclusion], blocks)
+
+
+def surface_section(surface: Surface, imputation: Imputation) -> Section:
     """Show the surface with its uncertainty, the covariances behind it, and the filled gaps."""
     mean, sd = surface.bands["mean"], surface.bands["sd"]
     low, high = np.nanpercentile(mean, [5, 95])
@@ -33,13 +84,13 @@ def surface_section(surface: Surface, filling: Filling) -> Section:
             "follows near neighbours most, so it may leave the far dots."
         )
         blocks.append(Picture(surface.plot_variograms(), caption))
-    if count := int(filling.estimated.to_numpy().sum()):
+    if count := int(imputation.estimated.to_numpy().sum()):
         caption = (
             f"Examples of the {count_of(count, 'area-month')} that could not be used, estimated "
             "from the area's other months and its neighbours. estimated_cells.csv lists them all; "
             "no other result uses them."
         )
-        blocks.append(Picture(filling.plot(), caption))
+        blocks.append(Picture(imputation.plot(), caption))
     return Section("Use between the areas", [conclusion], blocks)
 
 

@@ -1,4 +1,6 @@
-"""Use and income."""
+"""Use and income: linear regression and GP regression in each zone."""
+
+from __future__ import annotations
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,9 @@ import pandas as pd
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
 from ecmicro.report.content import Block, Listing, Picture, Section, listing, spell_p
-from ecmicro.zonal.regression import ALL, Regression
+from ecmicro.zonal.design import ALL
+from ecmicro.zonal.gp import ZoneCurves
+from ecmicro.zonal.regression import Regression
 
 
 def regression_section(ordinary: Regression, weighted: Regression | None) -> Section:
@@ -72,3 +76,19 @@ def _slopes(ordinary: Regression, weighted: Regression | None, term: str) -> Lis
     return listing(
         rows, columns, f"The slope of log10 use on {term}.", [colours.get(z) for z in rows.index]
     )
+
+
+def curves_section(curves: ZoneCurves) -> Section:
+    """Show the curve of each zone along each covariate."""
+    subjects = [term.removeprefix("log_") for term in curves.covariates]
+    blocks: list[Block] = [
+        "A Gaussian process lets the relation bend where the data asks for it, and trusts an area "
+        f"more the more households it has. {curves.conclusion}",
+        *(
+            Picture(
+                curves.plot(term=term), f"Use against {subject}, on a log scale. A dot is an area."
+            )
+            for term, subject in zip(curves.covariates, subjects, strict=True)
+        ),
+    ]
+    return Section(f"How use bends with {subjects[0]}", blocks=blocks)

@@ -1,4 +1,6 @@
-"""The zones, and how far they can be relied on."""
+"""The zones: how far they can be relied on, and how they compare with others and with climate."""
+
+from __future__ import annotations
 
 import calendar
 
@@ -9,7 +11,9 @@ from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
 from ecmicro.plots.zones import plot_confidence, plot_cycles, plot_zone_map
 from ecmicro.report.content import Block, Listing, Picture, Section, listing
-from ecmicro.zones.choosing import PRICE_OF_A_ZONE, STABLE, PieceTradeOff
+from ecmicro.zones.evidence import ClimateEvidence
+from ecmicro.zones.existing import ZoneComparison
+from ecmicro.zones.selection import PENALTY_PER_ZONE, STABLE, PieceTradeOff
 from ecmicro.zones.snapping import Snapping
 from ecmicro.zones.zoning import Zoning
 
@@ -22,6 +26,7 @@ METHODS = {
     "kshape": "k-Shape, which takes no account of the map",
 }
 SURE = 0.7
+MOST_CROSSTAB_COLUMNS = 10
 
 
 def zones_section(zoning: Zoning, snapping: Snapping | None = None) -> Section:
@@ -42,7 +47,7 @@ def zones_section(zoning: Zoning, snapping: Snapping | None = None) -> Section:
         f"to its own average. It shows when homes heat and cool, whatever their size. {how}",
     ]
     if snapping:
-        blocks.append(f"Boundaries follow larger units. {snapping!r}")
+        blocks.append(f"Boundaries follow larger units. {snapping.conclusion}")
     blocks += [
         Picture(
             plot_cycles(zoning),
@@ -56,13 +61,13 @@ def zones_section(zoning: Zoning, snapping: Snapping | None = None) -> Section:
 def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Section:
     """Show held-out fit, confidence, and the curves behind the number of zones and pieces."""
     holdout, conclusions = zoning.holdout, []
-    judged = (
+    validation = (
         "The data cannot be split into two periods of a year or more with these zones in each, so "
         f"the fit of {zoning.fit:.0%} is on the data that they were drawn from, which "
         "flatters them."
     )
     if holdout and zoning.settings:
-        judged = (
+        validation = (
             f"The same method was run on {holdout.earlier.period} alone and judged on "
             f"{holdout.later.period}. Those zones explain {holdout.fit:.0%} of the differences in "
             "the later years' seasonal patterns (the held-out fit). Zones drawn on the later years "
@@ -76,10 +81,10 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
                 "hold better."
             )
     elif not zoning.settings:
-        judged = f"The zones explain {zoning.fit:.0%} of the differences in seasonal pattern."
+        validation = f"The zones explain {zoning.fit:.0%} of the differences in seasonal pattern."
     sure = (zoning.confidence[zoning.territory.has_data] >= SURE).mean()
     blocks: list[Block] = [
-        judged,
+        validation,
         Picture(
             plot_confidence(zoning),
             "The share of resamples of the years in which an area keeps its zone. It is "
@@ -91,7 +96,7 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
         caption = (
             f"Why {count_of(zoning.curve.chosen, 'zone')}: among the numbers that give "
             "stable zones, "
-            f"each further zone must add {100 * PRICE_OF_A_ZONE:g} points of held-out fit."
+            f"each further zone must add {100 * PENALTY_PER_ZONE:g} points of held-out fit."
         )
         blocks.append(Picture(zoning.curve.plot(), caption))
     if trade_off and trade_off.table.dropna().pieces.nunique() == 1:
@@ -153,3 +158,72 @@ def _summary(zoning: Zoning) -> Listing:
     if summary.patches.sum() > zoning.pieces:
         caption += " Patches include detached land, which is not counted among the pieces."
     return listing(summary, columns, caption, list(zone_colours(zoning.labels).values()))
+
+
+def comparison_section(comparison: ZoneComparison) -> Section:
+    """Set the zones beside an existing zoning."""
+    ours, theirs = comparison.table.to_dict("records")
+    name = "" if comparison.other.name == "existing" else f"{comparison.other.name}: "
+    conclusion = (
+        f"The existing zoning ({name}{count_of(theirs['zones'], 'zone')} in "
+        f"{count_of(theirs['pieces'], 'piece')}) explains {theirs['fit']:.0%} where these zones "
+        f"explain {ours['fit']:.0%}. Adopting them would move {comparison.moved_share:.0%} of "
+        f"{comparison.counted}."
+    )
+    validation = (
+        "Both are judged on the later years, with our zones drawn on the earlier years alone."
+        if comparison.held_out
+        else "There are too few years to hold any out, so the comparison flatters our zones."
+    )
+    blocks: list[Block] = [
+        f"{conclusion} That is {comparison.moved:,.0f} {comparison.counted}, after each existing "
+        f"zone is paired with the new zone that it overlaps most. {validation}",
+        Picture(comparison.plot(), "The two zonings. Each map has its own colours."),
+    ]
+    crosstab = comparison.crosstab
+    crosstab = crosstab.rename(index=zone_name, columns=str).rename_axis(
+        index="New zone", columns="Existing zone"
+    )
+    if len(crosstab.columns) > len(crosstab):
+        crosstab = crosstab.T
+    if len(crosstab.columns) <= MOST_CROSSTAB_COLUMNS:
+        headings = [f"column {position}" for position in range(len(crosstab.columns))]
+        cells = (
+            crosstab.set_axis(headings, axis=1)
+            .replace(0, float("nan"))
+            .assign(label=crosstab.index)
+        )
+        columns: dict[str, tuple[str, str]] = {"label": (str(crosstab.index.name), "{}")}
+        columns |= {
+            key: (label, "{:,.0f}") for key, label in zip(headings, crosstab.columns, strict=True)
+        }
+        caption = (
+            f"{comparison.counted.capitalize()} by {str(crosstab.index.name).lower()} (rows) and "
+            f"{str(crosstab.columns.name).lower()} (columns)."
+        )
+        blocks.append(listing(cells, columns, caption))
+    return Section("Against the existing zones", [conclusion], blocks)
+
+
+def evidence_section(evidence: ClimateEvidence) -> Section:
+    """Show whether the zones follow independent measures of climate."""
+    columns = {
+        "variable": ("Variable", "{}"),
+        "sites": ("Sites", "{:,}"),
+        "explained": ("Explained", "{:.0%}"),
+        "after_income": ("After income", "{:.0%}"),
+        "arbitrary": ("By arbitrary zones", "{:.0%}"),
+        "verdict": ("Verdict", "{}"),
+    }
+    blocks: list[Block] = [
+        "Zones drawn from bills could reflect wealth or housing as well as climate. They are "
+        "therefore tested on other data, again after the part that income explains is taken out, "
+        "and against arbitrary compact zones, since any of those explain part of a smooth field.",
+        listing(
+            evidence.table,
+            columns,
+            "The share of each variable's variance that lies between zones.",
+        ),
+        Picture(evidence.plot(), "Each site's value by zone. The bar is the zone's mean."),
+    ]
+    return Section("Are the zones climatic?", [evidence.conclusion], blocks)

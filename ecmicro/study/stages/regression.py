@@ -3,7 +3,7 @@
 from ecmicro.errors import InputError
 from ecmicro.report.sections.regression import regression_section
 from ecmicro.study.workspace import Skipped, Stage, Workspace
-from ecmicro.zonal.inputs import chosen_covariates
+from ecmicro.zonal.design import chosen_covariates
 from ecmicro.zonal.regression import regress
 
 

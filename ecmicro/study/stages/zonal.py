@@ -8,8 +8,8 @@ FEWEST_TO_KRIGE = 10
 
 
 def _test_fields(work: Workspace) -> None:
-    from ecmicro.report.sections.fields import fields_section
-    from ecmicro.zonal.fields import assess_fields
+    from ecmicro.report.sections.kriging import fields_section
+    from ecmicro.zonal.field_tests import assess_fields
 
     tests = assess_fields(work.zoning, work.study.models.covariates, seed=work.study.seed)
     work.results["fields"] = tests
@@ -20,7 +20,7 @@ def _test_fields(work: Workspace) -> None:
 
 def _fit_curves(work: Workspace) -> None:
     covariates = require_covariates(work)
-    from ecmicro.report.sections.curves import curves_section
+    from ecmicro.report.sections.regression import curves_section
     from ecmicro.zonal.gp import fit_curves
 
     try:
@@ -36,7 +36,7 @@ def _fit_curves(work: Workspace) -> None:
 def _krige(work: Workspace) -> None:
     from ecmicro.plots.surface import map_layers
     from ecmicro.report.sections.kriging import surface_section
-    from ecmicro.zonal.filling import fill_panel
+    from ecmicro.zonal.imputation import fill_panel
     from ecmicro.zonal.surface import krige_surface
 
     zoning, wanted = work.zoning, work.study.kriging
@@ -56,7 +56,7 @@ def _krige(work: Workspace) -> None:
 
 def _compare(work: Workspace) -> None:
     from ecmicro.report.sections.kriging import model_comparison_section
-    from ecmicro.zonal.comparison import compare_zone_models
+    from ecmicro.zonal.model_comparison import compare_zone_models
 
     try:
         comparison = compare_zone_models(

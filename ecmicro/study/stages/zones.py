@@ -13,13 +13,16 @@ from ecmicro.io.formats import write_geopackage
 from ecmicro.io.pairs import read_neighbour_pairs, read_zone_table
 from ecmicro.panel.panel import Panel
 from ecmicro.panel.reading import read_usage
-from ecmicro.report.sections.validation import comparison_section, evidence_section
-from ecmicro.report.sections.zones import reliability_section, zones_section
+from ecmicro.report.sections.zones import (
+    comparison_section,
+    evidence_section,
+    reliability_section,
+    zones_section,
+)
 from ecmicro.study.workspace import Skipped, Stage, Workspace
-from ecmicro.zones.comparing import compare_zones
 from ecmicro.zones.evidence import climate_evidence
-from ecmicro.zones.finding import Drawing, find_zones, zoning_of
-from ecmicro.zones.given import assign_zones
+from ecmicro.zones.existing import assign_zones, compare_zones
+from ecmicro.zones.regionalisation import Solution, find_zones, zoning_of
 from ecmicro.zones.snapping import Snapping, snap_zones
 from ecmicro.zones.territory import match_territory
 
@@ -54,8 +57,8 @@ def _read(work: Workspace) -> Panel | None:
 
 
 def _find(
-    work: Workspace, drawing: Drawing | None = None
-) -> tuple[Drawing | None, Snapping | None]:
+    work: Workspace, drawing: Solution | None = None
+) -> tuple[Solution | None, Snapping | None]:
     """Put the zoning among the results, searching for it unless an earlier drawing is at hand."""
     wanted, panel, areas = work.study.zones, work.results["panel"], work.results["areas"]
     options = wanted.options("neighbours", "existing", "snap_to", "compare")
@@ -68,7 +71,7 @@ def _find(
     elif wanted.existing is None:
         zoning = find_zones(panel, areas, **options, **shared)
         assert zoning.settings
-        drawing = Drawing(
+        drawing = Solution(
             zoning.zones.to_numpy(), zoning.confidence.to_numpy(), zoning.settings, zoning.curve
         )
     elif options:
@@ -86,7 +89,7 @@ def _find(
     return drawing, snapping
 
 
-def _zone(work: Workspace) -> Drawing | None:
+def _zone(work: Workspace) -> Solution | None:
     drawing, snapping = _find(work)
     zoning = work.zoning
     work.findings += zoning.findings

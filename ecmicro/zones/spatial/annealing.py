@@ -1,4 +1,4 @@
-"""Moving chunks between zones without ever exceeding the cap on pieces."""
+"""Simulated annealing that moves chunks between zones, within the cap on pieces."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Maps whose nodes are chunks of areas, and how a map is made coarser."""
+"""Graph coarsening: maps whose nodes are chunks of areas, by matching and contraction."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The default zones: connected, compact, and agreed on by many resamples of the years."""
+"""The default method: contiguity-constrained consensus clustering over bootstrapped years."""
 
 import warnings
 
@@ -9,7 +9,7 @@ from scipy.cluster.vq import kmeans2
 from ecmicro.errors import InputError
 from ecmicro.geometry.neighbours import adjacency
 from ecmicro.parallel import map_parallel
-from ecmicro.zones.problem import Drawing, Problem
+from ecmicro.zones.problem import Partition, Problem
 from ecmicro.zones.spatial.annealing import Rules
 from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, WEIGHT, ChunkMap
 from ecmicro.zones.spatial.search import improve, search
@@ -20,7 +20,7 @@ FULL_EFFORT_AREAS = 2_000
 ROUNDS, FINALISTS, FINAL_ROUNDS = 5, 4, 8
 
 # Costs are multiples of the misfit of a typical area, so they suit clean and noisy data alike.
-BORDER_COST, DISAGREEMENT_COST, LARGEST_PULL = 0.5, 3.0, 25.0
+BORDER_COST, DISAGREEMENT_COST, OUTLIER_DISTANCE = 0.5, 3.0, 25.0
 # A piece must explain this share of all misfit, and at least so many areas' worth of it. A stated
 # cap says that small pieces are acceptable.
 PIECE_SHARE, SMALLEST_PIECE, SMALLEST_PIECE_UNDER_A_CAP = 0.005, 6.0, 1.0
@@ -28,12 +28,12 @@ SMALLEST_ZONE_SHARE = 0.1
 NEGLIGIBLE = 1e-9
 
 
-def draw_spatial(problem: Problem) -> Drawing:
+def cluster_spatial(problem: Problem) -> Partition:
     """Zone each resample of the years, then find the zoning that fits and agrees with them best."""
     seasons = problem.territory.seasons
     features = problem.with_variables(seasons.typical)
     chunks = _chunk_map(problem, features, _typical_misfit(problem, features, problem.weights))
-    # Measured again, so that the odd areas which now count for less do not inflate it.
+    # Measured again, so that the outlying areas, now down-weighted, do not inflate it.
     misfit = _typical_misfit(problem, features, chunks.amounts[:, WEIGHT])
     rules = _rules(problem, chunks, misfit)
     large = len(features) > FULL_EFFORT_AREAS
@@ -45,8 +45,8 @@ def draw_spatial(problem: Problem) -> Drawing:
         return search(chunks._replace(profiles=profiles), rules, ROUNDS, rng)
 
     resampled = map_parallel(zone_resample, generators[FINALISTS:])
-    votes = _votes(resampled, rules.n_zones) * np.sqrt(DISAGREEMENT_COST * misfit)
-    chunks = chunks._replace(profiles=np.ascontiguousarray(np.hstack([features, votes])))
+    consensus = _consensus_embedding(resampled, rules.n_zones) * np.sqrt(DISAGREEMENT_COST * misfit)
+    chunks = chunks._replace(profiles=np.ascontiguousarray(np.hstack([features, consensus])))
     starts = map_parallel(lambda zones: improve(chunks, zones, rules, 0, generators[0]), resampled)
     starts.sort(key=lambda start: start[1])
     finalists = FINALISTS // (2 if large or problem.quick else 1)
@@ -59,7 +59,7 @@ def draw_spatial(problem: Problem) -> Drawing:
     # Land without any data has no zone of its own, so it is left to its neighbours.
     pieces = problem.territory.neighbours.pieces(zones)
     informed = np.bincount(pieces, problem.territory.has_data) > 0
-    return Drawing(np.where(informed[pieces], zones, -1), resampled)
+    return Partition(np.where(informed[pieces], zones, -1), resampled)
 
 
 def _typical_misfit(problem: Problem, features: np.ndarray, weights: np.ndarray) -> float:
@@ -82,17 +82,17 @@ def _chunk_map(problem: Problem, features: np.ndarray, misfit: float) -> ChunkMa
     territory = problem.territory
     has_data, seasons = territory.has_data, territory.seasons
     spread = seasons.typical[has_data].var(axis=0).mean() + NEGLIGIBLE**2
-    # An area counts for less where its years disagree, or where it has only a few months.
-    trust = 1 / (1 + seasons.noise / spread / misfit)
-    # It also does where it resembles none of its neighbours: such an area must not found a zone.
+    # An area is down-weighted where its years disagree, or where it has only a few months.
+    reliability = 1 / (1 + seasons.noise / spread / misfit)
+    # So is a spatial outlier, which resembles none of its neighbours and must not seed a zone.
     pairs = territory.neighbours.pairs
     pairs = pairs[has_data[pairs].all(axis=1)]
     nearest = np.full(len(features), np.inf)
     distance = np.square(features[pairs[:, 0]] - features[pairs[:, 1]]).sum(axis=1)
     np.minimum.at(nearest, pairs.ravel(), distance.repeat(2))
     nearest[np.isinf(nearest)] = 0
-    trust /= np.maximum(1, nearest / (LARGEST_PULL * misfit))
-    weights = problem.weights * trust
+    reliability /= np.maximum(1, nearest / (OUTLIER_DISTANCE * misfit))
+    weights = problem.weights * reliability
     weights = np.maximum(weights / (weights[has_data].mean() or 1), NEGLIGIBLE)
     households = np.zeros(len(features))
     if problem.settings.min_households:
@@ -133,8 +133,8 @@ def _rules(problem: Problem, chunks: ChunkMap, misfit: float) -> Rules:
     )
 
 
-def _votes(resampled: list[np.ndarray], n_zones: int) -> np.ndarray:
-    """Place the areas so that the squared distance between two grows as resamples part them."""
+def _consensus_embedding(resampled: list[np.ndarray], n_zones: int) -> np.ndarray:
+    """Embed the co-association matrix: squared distance grows as resamples separate two areas."""
     columns = (np.array(resampled) + n_zones * np.arange(len(resampled))[:, None]).T
     size, width = len(columns), n_zones * len(resampled)
     member = sparse.csr_array(

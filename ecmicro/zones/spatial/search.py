@@ -1,4 +1,4 @@
-"""The search for a cheap zoning: anneal a coarse map, then each finer one, and start again."""
+"""Multilevel simulated annealing: anneal a coarsened graph, refine level by level, and repeat."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ecmicro.zones.measures import zone_means
+from ecmicro.zones.scores import zone_means
 from ecmicro.zones.spatial.annealing import Rules, anneal
 from ecmicro.zones.spatial.chunks import AREAS, WEIGHT, ChunkMap, contract, merge_similar
 

@@ -1,66 +1,74 @@
-"""How many zones, and how many pieces: each choice judged on years that it did not see."""
+"""Model selection: the number of zones and of pieces, each scored on held-out years."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.errors import InputError
-from ecmicro.zones.drawing import draw
-from ecmicro.zones.judging import Redraw, fit_of, has_pattern, hold_out
-from ecmicro.zones.problem import Problem, Settings
+from ecmicro.findings import Finding
+from ecmicro.zones.clustering import redraw
+from ecmicro.zones.problem import Settings
+from ecmicro.zones.scores import fit_of, has_pattern, hold_out
 from ecmicro.zones.territory import Territory
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_TRIED = 12
 FEWEST_AREAS_PER_ZONE = 8
 # A further zone must explain this much more of the held-out variance.
-PRICE_OF_A_ZONE = 0.015
+PENALTY_PER_ZONE = 0.015
 STABLE = 0.7
 PIECES_PER_ZONE_TRIED = (1, 2, 3, 5)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ZoneCountCurve:
-    """Held-out ``fit`` and ``stability`` for each ``n_zones`` tried, and the number chosen."""
+class ZoneCountCurve(Result):
+    """How the number of zones was chosen. It plots as both curves, with the choice marked.
+
+    Attributes
+    ----------
+    table
+        Held-out ``fit`` and ``stability`` for each ``n_zones`` tried.
+    chosen
+        The number of zones.
+    """
 
     table: pd.DataFrame
     chosen: int
+    findings: Sequence[Finding] = ()
 
-    def plot(self) -> Figure:
-        """Draw both curves, with the choice marked."""
-        from ecmicro.plots.choices import plot_zone_count
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``zone_counts.csv``."""
+        return {"zone_counts.csv": self.table}
 
-        return plot_zone_count(self)
-
-    def __repr__(self) -> str:
-        return f"{self.chosen} chosen from\n{self.table.round(3).to_string(index=False)}"
+    def _summary(self) -> Summary:
+        return [f"{self.chosen} chosen from", self.table.round(3)]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PieceTradeOff:
-    """Held-out ``fit`` against ``pieces``, for several caps and for unconstrained k-means."""
+class PieceTradeOff(Result):
+    """The fit that more pieces buy.
+
+    Attributes
+    ----------
+    table
+        ``method, max_pieces, pieces`` and held-out ``fit``, for several caps and for
+        unconstrained k-means.
+    """
 
     table: pd.DataFrame
+    findings: Sequence[Finding] = ()
 
-    def plot(self) -> Figure:
-        """Draw the fit that more pieces buy."""
-        from ecmicro.plots.choices import plot_trade_off
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``piece_trade_off.csv``."""
+        return {"piece_trade_off.csv": self.table}
 
-        return plot_trade_off(self)
-
-    def __repr__(self) -> str:
-        return self.table.round(3).to_string(index=False)
-
-
-def quick_redraw(settings: Settings) -> Redraw:
-    """Return a function that zones any territory with these settings, without confidences."""
-    return lambda territory: draw(Problem(territory, settings, quick=True))[0]
+    def _summary(self) -> Summary:
+        return [self.table.round(3)]
 
 
 def choose_zone_count(territory: Territory, settings: Settings) -> ZoneCountCurve:
@@ -74,18 +82,18 @@ def choose_zone_count(territory: Territory, settings: Settings) -> ZoneCountCurv
         room.append(int(0.9 * households // settings.min_households))
     rows = [(1, 0.0, np.nan)]
     for count in range(2, min(room) + 1):
-        holdout = hold_out(earlier, later, quick_redraw(replace(settings, n_zones=count)))
+        holdout = hold_out(earlier, later, partial(redraw, replace(settings, n_zones=count)))
         rows.append((count, holdout.fit, holdout.stability))
     table = pd.DataFrame(rows, columns=["n_zones", "fit", "stability"])
     if len(table) == 1 or not has_pattern(territory):
         return ZoneCountCurve(table, 1)
     stable = table[table.stability >= min(STABLE, table.stability.max() - 0.05)]
-    worth = stable.fit - PRICE_OF_A_ZONE * stable.n_zones
-    return ZoneCountCurve(table, int(stable.n_zones[worth.idxmax()]))
+    penalised = stable.fit - PENALTY_PER_ZONE * stable.n_zones
+    return ZoneCountCurve(table, int(stable.n_zones[penalised.idxmax()]))
 
 
 def trade_off_pieces(territory: Territory, settings: Settings) -> PieceTradeOff:
-    """Draw zones on the earlier years under several caps, and judge each on the later years."""
+    """Draw zones on the earlier years under several caps, and score each on the later years."""
     earlier, later = _require_halves(territory, "The trade-off between fit and pieces")
     count = settings.n_zones
     spatial = settings if settings.method == "spatial" else Settings(count, seed=settings.seed)
@@ -94,7 +102,7 @@ def trade_off_pieces(territory: Territory, settings: Settings) -> PieceTradeOff:
     trials.append(Settings(count, "kmeans", normalise="profile", seed=settings.seed))
     rows = []
     for trial in trials:
-        zones = quick_redraw(trial)(earlier)
+        zones = redraw(trial, earlier)
         pieces = territory.neighbours.count_pieces(zones)
         rows.append((trial.method, trial.max_pieces, pieces, fit_of(later, zones)))
     table = pd.DataFrame(rows, columns=["method", "max_pieces", "pieces", "fit"])
@@ -104,7 +112,7 @@ def trade_off_pieces(territory: Territory, settings: Settings) -> PieceTradeOff:
 def _require_halves(territory: Territory, purpose: str) -> tuple[Territory, Territory]:
     if territory.halves is None:
         raise InputError(
-            f"{purpose} needs two years of data, one to draw on and one to judge on; "
+            f"{purpose} needs two years of data, one to draw on and one to test on; "
             f"this covers {territory.period}."
         )
     return territory.halves

@@ -1,4 +1,4 @@
-"""Finding zones."""
+"""Regionalisation: `find_zones`, which groups areas into zones by their seasonal profiles."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.names import as_names
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.panel.panel import Panel
-from ecmicro.zones.choosing import ZoneCountCurve, choose_zone_count
-from ecmicro.zones.drawing import draw
-from ecmicro.zones.judging import has_pattern
+from ecmicro.zones.clustering import redraw, solve
 from ecmicro.zones.problem import MethodName, Normalisation, Problem, Settings
+from ecmicro.zones.scores import has_pattern
+from ecmicro.zones.selection import ZoneCountCurve, choose_zone_count
 from ecmicro.zones.territory import Territory, match_territory
 from ecmicro.zones.zoning import Zoning
 
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 FEWEST_MONTHS = 3
 
 
-class Drawing(NamedTuple):
+class Solution(NamedTuple):
     """The outcome of the search, as plain data."""
 
     zones: np.ndarray
@@ -49,22 +50,26 @@ def find_zones(
     compactness: float | None = None,
     weighted: bool = False,
     normalise: Normalisation | None = None,
-    variables: Sequence[str] = (),
+    variables: str | Sequence[str] = (),
     variable_share: float | None = None,
     neighbours: Graph | pd.DataFrame | None = None,
     seed: int = 0,
 ) -> Zoning:
-    """Group areas whose use follows the same seasonal pattern.
+    """Group areas whose use follows the same seasonal pattern (regionalisation).
 
     Parameters
     ----------
+    panel
+        Monthly use by area, from `read_usage`. Two years or more allow hold-out validation.
+    areas
+        Polygons or points with an ``area_id``, in any coordinate system.
     n_zones
         ``"auto"`` chooses from held-out fit and stability, and gives 1 where there are no zones.
     method
         ``spatial`` draws connected zones. ``kmeans`` is the method of Vu and Parker (2017);
         ``ward``, ``dtw``, ``softdtw`` and ``kshape`` are for comparison.
     max_pieces
-        The most patches that all zones together may lie in; three per zone by default.
+        The most connected pieces that all zones together may lie in; three per zone by default.
     min_areas, min_households
         Floors for every zone. By default a tenth of an even share of the areas, and at least two.
     compactness
@@ -80,6 +85,32 @@ def find_zones(
         0.25 by default.
     neighbours
         A libpysal graph, or a table of pairs of ids, in place of the areas that touch.
+    seed
+        The same seed gives the same zones.
+
+    Returns
+    -------
+    Zoning
+        Each area's zone, numbered from 1 (winter-peaking) upwards, and the confidence in it.
+
+    References
+    ----------
+    Vu and Parker (2017), Extracting urban microclimates from electricity bills, Proceedings of AAAI
+    31.
+
+    Openshaw and Rao (1995), Algorithms for reengineering 1991 census geography, Environment and
+    Planning A 27: zone design by simulated annealing.
+
+    Monti, Tamayo, Mesirov and Golub (2003), Consensus clustering, Machine Learning 52.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> city = ec.simulate_city(60, months=24, defects=False)
+    >>> panel = ec.read_usage(city.usage)
+    >>> zoning = ec.find_zones(panel, city.areas, 3, method="ward")
+    >>> zoning.labels.tolist(), zoning.pieces
+    ([1, 2, 3], 3)
     """
     if n_zones != "auto" and not isinstance(n_zones, Integral):
         raise InputError(f"The number of zones is a whole number or 'auto', not {n_zones!r}.")
@@ -92,7 +123,7 @@ def find_zones(
         Settings.compactness if compactness is None else compactness,
         weighted,
         normalise,
-        tuple(variables),
+        tuple(as_names(variables)),
         Settings.variable_share if variable_share is None else variable_share,
         seed,
     )
@@ -111,37 +142,35 @@ def find_zones(
     curve = choose_zone_count(territory, settings) if n_zones == "auto" else None
     if curve:
         settings = replace(settings, n_zones=curve.chosen)
-    return zoning_of(territory, Drawing(*draw(Problem(territory, settings)), settings, curve))
+    return zoning_of(territory, Solution(*solve(Problem(territory, settings)), settings, curve))
 
 
-def zoning_of(territory: Territory, drawing: Drawing) -> Zoning:
-    """Lay a drawing over its territory."""
-    settings = drawing.settings
+def zoning_of(territory: Territory, solution: Solution) -> Zoning:
+    """Lay a solution over its territory."""
+    settings = solution.settings
     return Zoning(
         territory,
-        pd.Series(drawing.zones, territory.areas.index, name="zone"),
-        pd.Series(drawing.confidence, territory.areas.index, name="confidence"),
+        pd.Series(solution.zones, territory.areas.index, name="zone"),
+        pd.Series(solution.confidence, territory.areas.index, name="confidence"),
         settings,
-        partial(_redraw, settings),
-        drawing.curve,
-        _cautions(territory),
+        partial(redraw, settings, quick=settings.method != "spatial"),
+        solution.curve,
+        _findings(territory),
     )
 
 
-def _redraw(settings: Settings, territory: Territory) -> np.ndarray:
-    return draw(Problem(territory, settings, quick=settings.method != "spatial"))[0]
-
-
-def _cautions(territory: Territory) -> list[Finding]:
+def _findings(territory: Territory) -> list[Finding]:
     return finding_if_any(
         "part_of_a_year",
         sorted(set(range(1, 13)) - set(territory.seasons.months)),
         "Calendar months never occur in the data.",
         "The zones rest on the other months alone.",
+        "major",
     ) + finding_if_any(
         "no_zones",
         [] if has_pattern(territory) else [territory.period],
         "Areas do not resemble their neighbours in any lasting way, so there are no zones "
         "worth drawing.",
         "Any zones shown only divide noise.",
+        "major",
     )

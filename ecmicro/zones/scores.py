@@ -1,4 +1,4 @@
-"""Judging zones on years that they were not drawn on, and whether there are zones at all."""
+"""Scores of zones: variance explained, agreement, hold-out validation and spatial structure."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from ecmicro.zones.measures import agreement, explained
 from ecmicro.zones.territory import Territory
 
 Redraw = Callable[[Territory], np.ndarray]
@@ -16,9 +17,51 @@ SMALLEST_SHARED_SHARE = 0.03
 SMALLEST_Z = 3.0
 
 
+def zone_means(
+    values: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the mean row of each zone, for zones counted from 0."""
+    weights = np.ones(len(codes)) if weights is None else weights
+    members = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
+    return members @ values / np.maximum(members.sum(axis=1), 1e-300)[:, None]
+
+
+def explained(values: np.ndarray, labels: np.ndarray) -> float:
+    """Return the share of the variance of the rows that lies between zones (eta squared)."""
+    values = values.reshape(len(values), -1)
+    codes = pd.factorize(labels)[0]
+    total = np.square(values - values.mean(axis=0)).sum()
+    within = np.square(values - zone_means(values, codes)[codes]).sum()
+    return float(1 - within / total) if total > 1e-20 else 0.0
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the adjusted Rand index: 1 for the same zones, about 0 for unrelated ones."""
+    from sklearn.metrics import adjusted_rand_score
+
+    return float(adjusted_rand_score(first, second))
+
+
+def matched_to(
+    reference: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Relabel by the Hungarian method, so that most areas keep their ``reference`` zone.
+
+    Both count from 0. A zone without a counterpart becomes -1.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    weights = np.ones(len(labels)) if weights is None else weights
+    overlap = sparse.coo_array((weights, (labels, reference))).toarray()
+    ours, theirs = linear_sum_assignment(overlap, maximize=True)
+    names = np.full(len(overlap), -1)
+    names[ours] = theirs
+    return names[labels]
+
+
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """Zones drawn on the earlier years, and judged on the later ones.
+    """Hold-out validation: zones drawn on the earlier years, and scored on the later ones.
 
     Attributes
     ----------
@@ -36,13 +79,13 @@ class Holdout:
 
     def __repr__(self) -> str:
         return (
-            f"Drawn on {self.earlier.period} and judged on {self.later.period}: "
+            f"Drawn on {self.earlier.period} and scored on {self.later.period}: "
             f"fit {self.fit:.2f}, stability {self.stability:.2f}"
         )
 
 
 def hold_out(earlier: Territory, later: Territory, redraw: Redraw) -> Holdout:
-    """Draw zones on each period and judge those of the earlier."""
+    """Draw zones on each period and score those of the earlier."""
     first, second = redraw(earlier), redraw(later)
     both = earlier.has_data & later.has_data
     return Holdout(
@@ -52,12 +95,12 @@ def hold_out(earlier: Territory, later: Territory, redraw: Redraw) -> Holdout:
 
 def fit_of(territory: Territory, labels: np.ndarray, among: np.ndarray | bool = True) -> float:
     """Return the share of the variance of the areas' seasonal profiles that the zones explain."""
-    judged = territory.has_data & among
-    return explained(territory.seasons.typical[judged], labels[judged])
+    scored = territory.has_data & among
+    return explained(territory.seasons.typical[scored], labels[scored])
 
 
 def has_pattern(territory: Territory) -> bool:
-    """Say whether areas resemble their neighbours in a way that lasts from period to period.
+    """Test for spatial autocorrelation that persists, by a cross-period analogue of Moran's I.
 
     Any method finds zones in noise, and an area's own quirks last too. Only what one period's areas
     share with the other period's neighbours is geography.

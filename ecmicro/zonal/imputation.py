@@ -1,14 +1,14 @@
-"""Estimates for the area-months that are suppressed, missing or otherwise unusable."""
+"""Imputation of the area-months that are suppressed, missing or otherwise unusable."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geometry.projection import centres_km
@@ -17,16 +17,16 @@ from ecmicro.geostat.kriging.space_time import complete_series
 from ecmicro.geostat.lognormal import from_log10
 from ecmicro.panel.panel import Panel
 from ecmicro.zonal.surface import area_points
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ecmicro.zones.territory import severity_by_households
 
 _FEWEST_FOR_LEVELS = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Filling:
+class Imputation(Result):
     """A panel's use per household with its gaps estimated. Every frame is areas by months.
+
+    It plots as the histories of a few areas with estimates, or of some with ``plot(area_ids=IDS)``.
 
     Attributes
     ----------
@@ -44,14 +44,17 @@ class Filling:
     upper: pd.DataFrame
     findings: tuple[Finding, ...]
 
-    def __repr__(self) -> str:
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``estimated_cells.csv``: the rows of `to_frame` that are estimates."""
+        return {"estimated_cells.csv": self.to_frame().query("estimated").reset_index(drop=True)}
+
+    def _summary(self) -> Summary:
         count = int(self.estimated.to_numpy().sum())
-        text = (
-            f"Filling of {count_of(count, 'area-month')} ({count / self.hec.size:.1%} of the panel)"
-        )
+        share = count / self.hec.size
+        text = f"Imputation of {count_of(count, 'area-month')} ({share:.1%} of the panel)"
         if count:
             text += f", typically to within {np.nanmedian(self.sd / self.hec):.1%} (one sd)"
-        return text
+        return [text]
 
     @property
     def estimated(self) -> pd.DataFrame:
@@ -59,27 +62,48 @@ class Filling:
         return self.sd.notna()
 
     def to_frame(self) -> pd.DataFrame:
-        """Return ``area_id, month, hec, estimated, sd, lower, upper, flag`` for every cell.
+        """Return ``area_id, month, hec, estimated, sd, lower, upper, flag, unit`` for every cell.
 
         ``flag`` says why the published value was not used.
         """
         cells = self.panel.to_frame()
         names = ("hec", "estimated", "sd", "lower", "upper")
         columns = {name: getattr(self, name).to_numpy().ravel() for name in names}
-        return cells[["area_id", "month"]].assign(**columns, flag=cells["flag"])
-
-    def plot(self, area_ids: list[str] | None = None) -> Figure:
-        """Draw some areas' histories with their estimates; by default a few that have both."""
-        from ecmicro.plots.filling import plot_filling
-
-        return plot_filling(self, area_ids)
+        return cells[["area_id", "month"]].assign(**columns, flag=cells["flag"], unit=cells["unit"])
 
 
-def fill_panel(panel: Panel, areas: gpd.GeoDataFrame, *, use_income: bool = True) -> Filling:
-    """Estimate every flagged cell from the neighbouring areas and the area's own history.
+def fill_panel(panel: Panel, areas: gpd.GeoDataFrame, *, use_income: bool = True) -> Imputation:
+    """Impute every flagged cell from the neighbouring areas and the area's own history.
 
-    An area with no usable month gets its level by kriging, with log income as a drift if
-    ``use_income`` and the areas have it. An area with no location draws on its history alone.
+    An area with no usable month gets its level by kriging. An area with no location draws on its
+    history alone.
+
+    Parameters
+    ----------
+    panel
+        Monthly use by area, from `read_usage`.
+    areas
+        Polygons or points, indexed by ``area_id``.
+    use_income
+        Krige levels with log income as an external drift, if most areas have an ``income``.
+
+    Returns
+    -------
+    Imputation
+        Use per household in the panel's unit, with each estimate's 95% interval.
+
+    References
+    ----------
+    Cressie and Wikle (2011), Statistics for Spatio-Temporal Data: space-time kriging.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> city = ec.simulate_city(60, months=24, defects=False)
+    >>> panel = ec.read_usage(city.usage.drop(index=5))
+    >>> cells = ec.fill_panel(panel, city.areas).tables()["estimated_cells.csv"]
+    >>> cells.flag.tolist(), cells.unit.tolist()
+    (['missing'], ['kWh'])
     """
     if not panel.usable.any(axis=None):
         raise InputError("No cell of the panel is usable, so there is nothing to estimate from.")
@@ -96,7 +120,7 @@ def fill_panel(panel: Panel, areas: gpd.GeoDataFrame, *, use_income: bool = True
     gaps = ~panel.usable.to_numpy() & np.isfinite(mean)
     estimates = from_log10(pd.DataFrame({"mean": mean[gaps], "sd": np.sqrt(variance[gaps])}))
 
-    def spread_out(column: str) -> pd.DataFrame:
+    def as_frame(column: str) -> pd.DataFrame:
         cells = np.full(gaps.shape, np.nan)
         cells[gaps] = estimates[column]
         return pd.DataFrame(cells, panel.area_ids, panel.months)
@@ -108,23 +132,26 @@ def fill_panel(panel: Panel, areas: gpd.GeoDataFrame, *, use_income: bool = True
             panel.area_ids[has_gaps & has_history],
             "Areas have some months that cannot be used.",
             "Those were estimated from the area's other months and its neighbours, and marked.",
+            severity_by_households(panel, gaps.mean(axis=1) * has_history),
         ),
         *finding_if_any(
             "estimated_from_neighbours",
             panel.area_ids[has_gaps & ~has_history],
             "Areas have no usable month.",
             "They were estimated from their neighbours alone, and marked.",
+            severity_by_households(panel, has_gaps & ~has_history),
         ),
         *finding_if_any(
             "not_estimated",
             panel.area_ids[level["mean"].isna()],
             "Areas have no usable month, and no location or too few neighbours.",
             "They were left empty.",
+            severity_by_households(panel, level["mean"].isna()),
         ),
     ]
-    hec = spread_out("mean").where(gaps, panel.hec)
-    return Filling(
-        panel, hec, spread_out("sd"), spread_out("lower"), spread_out("upper"), tuple(findings)
+    hec = as_frame("mean").where(gaps, panel.hec)
+    return Imputation(
+        panel, hec, as_frame("sd"), as_frame("lower"), as_frame("upper"), tuple(findings)
     )
 
 

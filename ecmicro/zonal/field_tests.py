@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geometry.projection import centres_lonlat
@@ -26,13 +27,9 @@ from ecmicro.geostat.field_tests import (
     two_modes,
 )
 from ecmicro.parallel import stream_anywhere
-from ecmicro.zonal.design import area_table
-from ecmicro.zonal.inputs import ALL, chosen_covariates, counts_of, redrawn
+from ecmicro.zonal.design import ALL, Covariates, area_table, chosen_covariates, counts_of, redrawn
 from ecmicro.zones.territory import Territory
 from ecmicro.zones.zoning import Zoning
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # The mean of far fewer months than the rest have is noisier, and would pass for a heavy tail.
 LEAST_SHARE_OF_MONTHS = 0.5
@@ -40,8 +37,11 @@ SEASONAL_COMPONENTS = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class FieldTests:
+class FieldTests(Result):
     """The random-field tests of every zone.
+
+    It plots as distance and covariance over pairs of areas, in a row for each zone, or for some
+    with ``plot(zones=LABELS)``.
 
     Attributes
     ----------
@@ -102,39 +102,60 @@ class FieldTests:
             f"with a Gaussian random field in {sum(zone.gaussian_map for zone in tested)} of "
             f"{count_of(len(tested), 'zone')} tested."
         )
-        if unruly := sum("normality_of_changes" in zone.rejections for zone in tested):
-            text += f" Its changes over time are not Gaussian in {count_of(unruly, 'zone')}."
+        if non_gaussian := sum("normality_of_changes" in zone.rejections for zone in tested):
+            text += f" Its changes over time are not Gaussian in {count_of(non_gaussian, 'zone')}."
         return f"{text} {self.difference_verdict}"
 
-    def plot(self, zones: Sequence[object] | None = None) -> Figure:
-        """Draw distance and covariance over pairs of areas: a row for each zone, or of these."""
-        from ecmicro.plots.fields import plot_pairs
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``field_tests.csv``."""
+        return {"field_tests.csv": self.table}
 
-        return plot_pairs(self, zones)
-
-    def __repr__(self) -> str:
-        lines = [f"Zone {zone}: {verdict}" for zone, verdict in self.verdicts.items()]
-        return "\n".join([self.conclusion, *lines])
+    def _summary(self) -> Summary:
+        return [self.conclusion, *(f"Zone {zone}: {text}" for zone, text in self.verdicts.items())]
 
 
-def assess_fields(
-    zoning: Zoning, covariates: Sequence[str] | None = None, *, seed: int = 0
-) -> FieldTests:
+def assess_fields(zoning: Zoning, covariates: Covariates = None, *, seed: int = 0) -> FieldTests:
     """Test whether log use is a Gaussian random field in each zone, and whether zones differ.
 
     The map tested is each area's mean log10 use per household, which is what gets kriged. Changes
     from one year to the next are tested too. Neither holds the seasonal shape that zones are drawn
-    from.
+    from. P-values come from a parametric bootstrap, and a zone's verdict uses Holm's correction.
 
     Parameters
     ----------
+    zoning
+        From `find_zones`, or from `assign_zones` for labels of your own.
     covariates
         Columns of the areas that the mean may depend on; ``log_income`` by default, if there are
         incomes. Pass ``[]`` to test use as it stands.
+    seed
+        For the simulated fields, and the samples of areas and pairs.
+
+    Returns
+    -------
+    FieldTests
+        Each zone's tests of normality, spatial dependence, stationarity and isotropy.
+
+    References
+    ----------
+    Davison and Hinkley (1997), Bootstrap Methods and their Application, chapter 4.
+
+    Holm (1979), A simple sequentially rejective multiple test procedure, Scandinavian Journal of
+    Statistics 6.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> city = ec.simulate_city(60, months=24, defects=False)
+    >>> panel = ec.read_usage(city.usage)
+    >>> zoning = ec.assign_zones(panel, city.areas, "official_zone")
+    >>> tests = ec.assess_fields(zoning)
+    >>> len(tests.verdicts), tests.table.test.iloc[-1]
+    (2, 'zones_differ')
     """
     terms = chosen_covariates(zoning, covariates)
-    everyone = area_table(zoning, terms)
-    areas = everyone[everyone.index.isin(_well_observed(zoning.territory))]
+    all_areas = area_table(zoning, terms)
+    areas = all_areas[all_areas.index.isin(_well_observed(zoning.territory))]
     log_hec = zoning.panel.log_hec.loc[areas.index].to_numpy()
     lag = 12 if log_hec.shape[1] > 12 else 1
     lonlat = centres_lonlat(zoning.territory.areas.loc[areas.index])
@@ -164,16 +185,19 @@ def assess_fields(
         for zone, (_, pairs) in examined.items()
         if (modes := two_modes(pairs.distance_km.to_numpy(), sizes.get(zone, 0)))
     }
+    left_out = all_areas.index.difference(areas.index)
     findings = finding_if_any(
         "too_few_months_to_test",
-        everyone.index.difference(areas.index),
+        left_out,
         "Areas have under half as many usable months as is usual.",
         "They are left out of the random-field tests.",
+        zoning.territory.severity(left_out),
     ) + finding_if_any(
         "zone_in_two_parts",
         list(two_parts),
         "The distances within a zone have two peaks, so it lies in two distant parts.",
         "It is tested as one field. More zones, or fewer pieces, would divide it.",
+        zoning.severity(two_parts),
     )
     pairs = pd.concat({zone: found[1] for zone, found in examined.items()}, names=["zone"])
     return FieldTests(
@@ -208,7 +232,7 @@ def _difference(
         earlier, later = zoning.territory.halves
         period = f" (zones redrawn on {earlier.period}, tested on {later.period})"
     try:
-        zones = redrawn(zoning, earlier)
+        zones = redrawn(zoning, earlier).codes.astype(int)
     except InputError:
         return None, f"{untested}the earlier years alone do not allow these zones."
     areas = areas[areas.index.isin(_well_observed(later))]

@@ -1,0 +1,168 @@
+"""The clustering methods, and what follows any of them: numbering zones, and confidence."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from ecmicro.errors import InputError
+from ecmicro.geometry.neighbours import adjacency
+from ecmicro.zones.problem import Partition, Problem, Settings
+from ecmicro.zones.profiles import filled_log_hec
+from ecmicro.zones.scores import matched_to, zone_means
+from ecmicro.zones.territory import Territory
+
+KMEANS_RESAMPLES = 24
+KMEANS_STARTS = 10
+WARD_RESAMPLES = 12
+DTW_RESAMPLES = 8
+# Billing cycles shift use by up to a month. More warping would erase the season itself.
+SAKOE_CHIBA_BAND = {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": 1}
+# Centres are fitted to a sample, since tslearn compares series one pair at a time.
+MOST_FITTED = 600
+
+
+def solve(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Return each area's zone, from 1 (winter-peaking) upwards, and the confidence in it."""
+    territory, n_zones = problem.territory, problem.settings.n_zones
+    has_data = territory.has_data
+    if n_zones == 1:
+        return np.ones(len(has_data), int), has_data.astype(float)
+    labels, resampled = _method(problem.settings.method)(problem)
+    if (
+        len(np.unique(labels[has_data])) < n_zones
+        or not np.ptp(territory.seasons.typical, axis=0).max() > 1e-12
+    ):
+        raise InputError(
+            f"The areas' seasonal patterns are too alike for {n_zones} zones. Ask for fewer."
+        )
+    labels = territory.neighbours.spread(labels)
+    confidence = np.zeros(len(labels))
+    for other in resampled:
+        agrees = matched_to(labels[has_data], other[has_data]) == labels[has_data]
+        confidence[has_data] += agrees
+    means = zone_means(territory.seasons.typical[has_data], labels[has_data])
+    rank = np.argsort(np.argsort(territory.summer_over_winter(means), kind="stable"))
+    return rank[labels] + 1, confidence / max(len(resampled), 1)
+
+
+def redraw(settings: Settings, territory: Territory, quick: bool = True) -> np.ndarray:
+    """Return only the zones that these settings give on a territory, in order to score them."""
+    return solve(Problem(territory, settings, quick))[0]
+
+
+def _method(name: str) -> Callable[[Problem], Partition]:
+    # Each method brings its own heavy import.
+    if name == "spatial":
+        from ecmicro.zones.spatial.consensus import cluster_spatial
+
+        return cluster_spatial
+    return {"kmeans": _kmeans, "ward": _ward}.get(name, _time_series_kmeans)
+
+
+def _kmeans(problem: Problem) -> Partition:
+    """Cluster the normalised series with no regard to the map, as Vu and Parker (2017) do."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    territory, settings = problem.territory, problem.settings
+    has_data, seasons = territory.has_data, territory.seasons
+    weights = problem.weights[has_data]
+    shapes = _normalised(problem)
+
+    def cluster(shapes: np.ndarray, start: np.ndarray | None) -> np.ndarray:
+        features = problem.with_variables(shapes)[has_data]
+        model = KMeans(settings.n_zones, n_init=KMEANS_STARTS, random_state=settings.seed)
+        if start is not None:
+            centres = [features[start == zone].mean(axis=0) for zone in np.unique(start)]
+            model.set_params(init=np.array(centres), n_init=1, n_clusters=len(centres))
+        # Too few distinct series are reported by the caller, for every method alike.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return model.fit_predict(features, sample_weight=weights)
+
+    def resample(generator: np.random.Generator) -> np.ndarray:
+        if settings.normalise == "profile":
+            return seasons.resampled(generator)
+        return shapes * np.sqrt(seasons.month_weights(generator))
+
+    labels = cluster(shapes, None)
+    generators = problem.generators(0 if problem.quick else KMEANS_RESAMPLES)
+    resampled = [cluster(resample(generator), labels) for generator in generators]
+    return Partition(territory.expand(labels), [territory.expand(each) for each in resampled])
+
+
+def _normalised(problem: Problem) -> np.ndarray:
+    territory, normalise = problem.territory, problem.settings.normalise or "sum"
+    if normalise == "profile":
+        return territory.seasons.typical
+    series = filled_log_hec(territory.panel, territory.seasons)
+    series = series[:, territory.seasons.month_has_data]
+    if normalise == "mean":
+        return series - series.mean(axis=1, keepdims=True)
+    totals = np.where(territory.has_data, series.sum(axis=1), 1)
+    if (totals <= 0).any():
+        raise InputError(
+            "Use per household is near or below 1, so its logs cannot be scaled to sum to 1. "
+            "State the unit, or normalise by the mean."
+        )
+    return series / totals[:, None]
+
+
+def _ward(problem: Problem) -> Partition:
+    """Agglomerate by Ward's criterion, merging only neighbours."""
+    from sklearn.cluster import AgglomerativeClustering
+
+    territory = problem.territory
+    neighbours = territory.neighbours.select(territory.has_data)
+    model = AgglomerativeClustering(
+        problem.settings.n_zones, connectivity=adjacency(len(neighbours), neighbours.pairs)
+    )
+
+    def cluster(profiles: np.ndarray) -> np.ndarray:
+        features = problem.with_variables(profiles)[territory.has_data]
+        return territory.expand(model.fit_predict(features))
+
+    generators = problem.generators(0 if problem.quick else WARD_RESAMPLES)
+    return Partition(
+        cluster(territory.seasons.typical),
+        [cluster(territory.seasons.resampled(generator)) for generator in generators],
+    )
+
+
+def _time_series_kmeans(problem: Problem) -> Partition:
+    """Cluster by dynamic time warping (DTW), soft-DTW or k-Shape, which allow a shift in time."""
+    # tslearn warns on import that it cannot save models as HDF5.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        from tslearn.clustering import KShape, TimeSeriesKMeans
+
+    territory, settings = problem.territory, problem.settings
+    has_data, seasons = territory.has_data, territory.seasons
+    spread = seasons.typical[has_data].std(axis=0).mean() or 1
+
+    def series(profiles: np.ndarray) -> np.ndarray:
+        profiles = profiles[has_data]
+        if settings.method == "kshape":
+            return (profiles / (profiles.std(axis=1, keepdims=True) + 1e-12))[:, :, None]
+        return (profiles / spread)[:, :, None]
+
+    if settings.method == "kshape":
+        model = KShape(settings.n_zones, n_init=3, max_iter=30, random_state=settings.seed)
+    else:
+        model = TimeSeriesKMeans(
+            settings.n_zones,
+            metric=settings.method,
+            metric_params=SAKOE_CHIBA_BAND
+            | ({"gamma": 0.1} if settings.method == "softdtw" else {}),
+            max_iter=10,
+            max_iter_barycenter=5,
+            random_state=settings.seed,
+        )
+    sampler, *generators = problem.generators(1 + (0 if problem.quick else DTW_RESAMPLES))
+    typical = series(seasons.typical)
+    model.fit(typical[np.sort(sampler.permutation(len(typical))[:MOST_FITTED])])
+    return Partition(
+        territory.expand(model.predict(typical)),
+        [territory.expand(model.predict(series(seasons.resampled(g)))) for g in generators],
+    )
