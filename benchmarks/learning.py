@@ -20,8 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ecmicro as ec
-from ecmicro.demand.daily.trials import paper_features, splits_of, tune_paper_models
-from ecmicro.demand.impact.choosing import CANDIDATES
+from ecmicro.demand.daily.validation import paper_features, splits_of, tune_paper_models
+from ecmicro.demand.impact.regressors import CANDIDATES
 from ecmicro.learn.comparison import compare_models
 from ecmicro.learn.explanation import grid_of, partial_dependence
 from ecmicro.learn.regressors import REGRESSORS

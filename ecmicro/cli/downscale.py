@@ -85,9 +85,9 @@ def downscale(
           --scenarios cnrm_*.nc --out downscaled
     """
     with common.progress("Reading the files") as step:
-        from ecmicro.downscaling import CONTEST_FILES, FILES, analysis
-        from ecmicro.downscaling.contest import compare_regressors
-        from ecmicro.downscaling.fields import read_model_runs, read_predictors
+        from ecmicro.downscaling import COMPARISON_FILES, FILES, analysis
+        from ecmicro.downscaling.comparison import compare_regressors
+        from ecmicro.downscaling.predictors import read_model_runs, read_predictors
         from ecmicro.downscaling.stations import read_stations
         from ecmicro.io.files import expand_paths
         from ecmicro.io.output import replacing_results
@@ -115,7 +115,7 @@ def downscale(
         settings = {"target": target, "unit": unit, **options}
         record = {"command": "downscale", "seed": seed, "settings": settings}
         inputs = expand_paths([stations, *(predictors or ()), *(scenarios or ())])
-        names = (*results.SUMMARY_FILES, *FILES, *CONTEST_FILES)
+        names = (*results.SUMMARY_FILES, *FILES, *COMPARISON_FILES)
         with cluster(scheduler), replacing_results(out, names, inputs, record) as fresh:
             observed = read_stations(stations, target, unit=unit, sheet=sheet, decimal=decimal)
             fields = read_predictors(predictors, observed, indices or ()) if predictors else {}

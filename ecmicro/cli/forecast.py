@@ -13,7 +13,7 @@ from ecmicro.cli.common import option
 from ecmicro.cli.usage import Reading, reads_usage
 
 if TYPE_CHECKING:
-    from ecmicro.demand.forecast import Forecast
+    from ecmicro.demand.monthly.forecast import Forecast
     from ecmicro.findings import Finding
 
 
@@ -82,8 +82,8 @@ def forecast(
           --weather weather.csv --months 12 --out forecast.csv --report forecast.html
     """
     with common.progress("Reading the files") as step, ExitStack() as stack:
-        from ecmicro.demand.forecast import forecast_demand
         from ecmicro.demand.history import zone_history
+        from ecmicro.demand.monthly.forecast import forecast_demand
         from ecmicro.io.files import expand_paths
         from ecmicro.io.formats import PAGE_FORMATS, TABLE_FORMATS
         from ecmicro.io.output import Output, replacing_files

@@ -46,7 +46,7 @@ def impact(
     with common.progress("Reading the history") as step:
         from ecmicro.demand.history_tables import read_history
         from ecmicro.demand.impact import FILES
-        from ecmicro.demand.impact.estimating import climate_impact
+        from ecmicro.demand.impact.analysis import climate_impact
         from ecmicro.io.output import replacing_results
         from ecmicro.parallel import cluster
         from ecmicro.report.sections.impact import impact_section

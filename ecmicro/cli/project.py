@@ -51,7 +51,7 @@ def project(
     """
     with common.progress("Reading the history") as step:
         from ecmicro.demand.history_tables import read_history
-        from ecmicro.demand.response import WeatherResponse
+        from ecmicro.demand.monthly.response import WeatherResponse
         from ecmicro.io.files import expand_paths
         from ecmicro.io.output import replacing_results
         from ecmicro.projection import FILES

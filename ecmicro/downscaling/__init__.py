@@ -5,4 +5,4 @@ FILES = (
     "predictions.csv", "scores.csv", "predictors_chosen.csv", "simulations.csv", "simulations.nc",
     "changes.csv", "predictor_checks.csv", "added_value.csv", "model.zip",
 )  # fmt: skip
-CONTEST_FILES = ("regressors.csv", "winners.csv")
+COMPARISON_FILES = ("regressors.csv", "winners.csv")

@@ -11,18 +11,22 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.downscaling import FILES
-from ecmicro.downscaling.anomalies import Climatology
-from ecmicro.downscaling.checks import added_value, predictor_checks
 from ecmicro.downscaling.features import Recipe
-from ecmicro.downscaling.fields import Fields, aligned, nearest_cells
 from ecmicro.downscaling.model import DownscalingModel, Method
+from ecmicro.downscaling.predictors import Fields, aligned
 from ecmicro.downscaling.runs import adjusted_run, changes, raw_at_stations, with_history
 from ecmicro.downscaling.stations import Stations
+from ecmicro.downscaling.validation import (
+    FOLDS,
+    added_value,
+    check_predictors,
+    held_out_scores,
+    with_interval,
+)
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.tidy import stack_tables
-from ecmicro.learn.scores import r2
 from ecmicro.learn.splitters import year_folds
 from ecmicro.weather.model import Weather
 from ecmicro.weather.netcdf import write_station_series
@@ -31,10 +35,8 @@ from ecmicro.weather.runs import Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FOLDS = 4
 # Each station needs this many values, and some in each of three years.
 FEWEST_VALUES = {True: 200, False: 36}
-INTERVAL_CLASSES = 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,7 +69,7 @@ class Downscaling:
         if self.fitted is None or self.held_out is None:
             return pd.DataFrame()
         parts = {
-            station: _with_interval(mean, self.held_out[station], self.stations.values[station])
+            station: with_interval(mean, self.held_out[station], self.stations.values[station])
             for station, mean in self.fitted.items()
         }
         rows = stack_tables(parts, "station_id")
@@ -203,7 +205,7 @@ def downscale(
         ).sort_index()
         announce("Fitting the stations")
         model = DownscalingModel.fit(stations, predictors, method)
-        scores = _scores(stations, predictors, held_out, method.seed)
+        scores = held_out_scores(stations, predictors, held_out, method.seed)
         result = Downscaling(stations, model, model.predict(predictors), held_out, scores)
     else:
         assert runs
@@ -246,33 +248,6 @@ def matched(stations: Stations, predictors: Fields) -> tuple[Stations, Fields]:
     ), predictors
 
 
-def _scores(
-    stations: Stations, predictors: Fields, held_out: pd.DataFrame, seed: int
-) -> pd.DataFrame:
-    """Score the model beside two baselines that learn their means in the same folds."""
-    observed, raw = stations.values, raw_at_stations(predictors, stations)
-    usual, shifted = observed * np.nan, observed * np.nan
-    for train, test in year_folds(observed.index, FOLDS, seed):
-        seen, month = observed.iloc[train], observed.index.month[test] - 1
-        usual.iloc[test] = Climatology.of(seen).mean[month]
-        if raw is not None:
-            offset = Climatology.of(seen - raw.loc[seen.index]).mean[month]
-            shifted.iloc[test] = raw.loc[observed.index[test]] + offset
-    rows = []
-    for station, values in observed.items():
-        known = values.notna() & held_out[station].notna() & usual[station].notna()
-        errors = [
-            np.sqrt(np.square(values - each[station])[known].mean())
-            for each in (held_out, usual, shifted)
-        ]
-        skill = 1 - (errors[0] / errors[1]) ** 2 if errors[1] else np.nan
-        rows.append(
-            (station, known.sum(), *errors, r2(values[known], held_out[station][known]), skill)
-        )
-    names = ["station_id", "n", "rmse", "rmse_climatology", "rmse_raw", "nse", "skill"]
-    return pd.DataFrame(rows, columns=names)
-
-
 def _with_runs(
     result: Downscaling,
     predictors: Fields,
@@ -287,7 +262,7 @@ def _with_runs(
             weather, change = model.run_anomalies(fields, str(run))
             simulated[run] = model.outcome(weather, change)
             if run.model not in checks:
-                checks[run.model] = _checked(model, predictors, weather)
+                checks[run.model] = check_predictors(model, predictors, weather)
         else:
             simulated[run] = adjusted_run(run, fields, stations, bias, period)
         raw = raw_at_stations(fields, stations)
@@ -307,32 +282,6 @@ def _with_runs(
         checks=stack_tables(checks, "model"),
         added_value=stack_tables(gains, "model"),
     )
-
-
-def _checked(
-    model: DownscalingModel, predictors: Fields, weather: Mapping[str, pd.DataFrame]
-) -> pd.DataFrame:
-    """Test each predictor over the observed years, at the cell nearest to the first station."""
-    cells = {n: int(nearest_cells(n, f, model.about[:1], 1)[0][0]) for n, f in predictors.items()}
-    observed, simulated = (
-        {name: values[values.index.year.isin(model.years)] for name, values in each.items()}
-        for each in (model.run_anomalies(predictors)[0], weather)
-    )
-    return predictor_checks(observed, simulated, cells)
-
-
-def _with_interval(mean: pd.Series, unseen: pd.Series, observed: pd.Series) -> pd.DataFrame:
-    """Take the errors of held-out predictions of about the same size, since rain's grow with it."""
-    pairs = pd.DataFrame({"mean": unseen, "error": observed - unseen}).dropna()
-    classes = pairs["mean"].rank(pct=True, method="min") * np.clip(
-        len(pairs) // 150, 1, INTERVAL_CLASSES
-    )
-    groups = pairs.groupby(np.ceil(classes))
-    bounds = {
-        name: mean + np.interp(mean, groups["mean"].mean(), groups.error.quantile(level))
-        for name, level in {"lower": 0.025, "upper": 0.975}.items()
-    }
-    return pd.DataFrame({"mean": mean, **bounds})
 
 
 def _cautions(result: Downscaling) -> list[Finding]:

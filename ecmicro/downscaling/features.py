@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ecmicro.downscaling.fields import Fields, nearest_cells
 from ecmicro.downscaling.indices import index_pattern, leading_patterns, parse_index
+from ecmicro.downscaling.predictors import Fields, nearest_cells
 from ecmicro.errors import InputError, quote_some
 from ecmicro.geometry.projection import great_circle_km
 

@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.downscaling.amounts import Amounts
 from ecmicro.downscaling.anomalies import Climatology, weather_and_change, without_trend
-from ecmicro.downscaling.drift import Drift
+from ecmicro.downscaling.calibration import Amounts, Drift
 from ecmicro.downscaling.features import Anomalies, Features, Recipe
-from ecmicro.downscaling.fields import Fields, aligned, nearest_cells, regridded
+from ecmicro.downscaling.predictors import Fields, aligned, nearest_cells, regridded
 from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError, quote_some
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
 from ecmicro.learn.fitting import run_fits
-from ecmicro.learn.lasting import Lasting
+from ecmicro.learn.persistence import FittedRegressor
 from ecmicro.learn.regressors import Model, make_regressor
 from ecmicro.learn.selection import select_columns
 from ecmicro.learn.splitters import year_folds
@@ -283,7 +282,7 @@ class DownscalingModel:
                 )
             x, shifted = table[np.ix_(train, columns)], y[train] + shift
             shifted = shifted.clip(0.1) if shift else shifted
-            return columns, Lasting(
+            return columns, FittedRegressor(
                 make_regressor(method.regressor, method.seed).fit(x, shifted), x, shifted
             )
 

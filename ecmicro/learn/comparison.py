@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ecmicro.errors import InputError
-from ecmicro.learn.fitting import Progress, Trials, run_fits
-from ecmicro.learn.regressors import Model, labelled, make_regressor
+from ecmicro.learn.fitting import Progress, TrainingTable, run_fits
+from ecmicro.learn.regressors import Model, make_regressor, models_by_label
 from ecmicro.learn.scores import SCORES, loss_named, point_scores
 from ecmicro.learn.splitters import Split, as_splits
 
@@ -104,7 +104,11 @@ def compare_models(
     >>> compare_models(["ridge", "knn"], x, x[:, 0] ** 2, random_folds(60)).best
     'knn'
     """
-    by_label, trials, loss = labelled(models), Trials(features, target), loss_named(score)
+    by_label, training, loss = (
+        models_by_label(models),
+        TrainingTable(features, target),
+        loss_named(score),
+    )
     if not by_label or not repeats:
         raise InputError("A comparison needs at least one model, and splits that hold rows out.")
     splits_by_repeat = [as_splits(splits) for splits in repeats]
@@ -121,10 +125,12 @@ def compare_models(
         for label in by_label
     }
     outcomes = run_fits(
-        lambda fit: trials.predict_held_out(by_label[fit[0]], fits[fit], fit[1]), [*fits], progress
+        lambda fit: training.predict_held_out(by_label[fit[0]], fits[fit], fit[1]),
+        [*fits],
+        progress,
     )
     predicted = dict(zip(fits, outcomes, strict=True))
-    size, runs = len(trials.target), []
+    size, runs = len(training.target), []
     totals, times = {label: np.zeros(size) for label in by_label}, np.zeros(size)
     for repeat, splits in enumerate(splits_by_repeat):
         rows = np.concatenate([split.test for split in splits])
@@ -132,8 +138,8 @@ def compare_models(
         for label in by_label:
             mean = np.concatenate([predicted[job(label, repeat, split)] for split in splits])
             totals[label] += np.bincount(rows, mean, size)
-            scores = point_scores(trials.target[rows], mean)
-            to_rank = loss(trials.target[rows], mean)
+            scores = point_scores(training.target[rows], mean)
+            to_rank = loss(training.target[rows], mean)
             runs.append({"model": label, "repeat": repeat, **scores, "rank": to_rank})
     table = pd.DataFrame(runs)
     table["rank"] = table.groupby("repeat")["rank"].rank()

@@ -20,7 +20,7 @@ Outcome = TypeVar("Outcome")
 Progress = Callable[[int, int], None]
 
 
-class Trials:
+class TrainingTable:
     """A table of features and its target, to fit models to parts of."""
 
     def __init__(self, features: ArrayLike, target: ArrayLike) -> None:

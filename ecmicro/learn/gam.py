@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ecmicro.errors import InputError
-from ecmicro.learn.evidence import Moments, Prior, learn_prior, solve
+from ecmicro.learn.bayesian_ridge import Moments, Prior, maximise_evidence, solve
 
 MOST_LEVELS = 7
 ROUNDS = 8
@@ -86,11 +86,11 @@ class Gam(RegressorMixin, BaseEstimator):
         width = len(self.levels_)
         self.selected_ = np.array([len(levels) > 1 for levels in self.levels_])
         self.p_values_, self.edf_ = np.ones(width), np.zeros(width)
-        coefficients, prior, rounds = np.zeros(len(block)), Prior.first(2 * width), ROUNDS
+        coefficients, prior, rounds = np.zeros(len(block)), Prior.initial(2 * width), ROUNDS
         while self.selected_.any():
             kept = np.flatnonzero(self.selected_[block // 2])
             part, owner = moments.of_columns(kept), block[kept] // 2
-            prior, rounds = learn_prior(part, block[kept], prior, rounds), 1
+            prior, rounds = maximise_evidence(part, block[kept], prior, rounds), 1
             fit = solve(part, block[kept], prior._replace(noise=prior.noise * self.smoothing))
             self.edf_[:] = np.bincount(owner, fit.edf, width)
             error = part.squared_error(fit.coefficients)

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ecmicro.learn.evidence import Moments, Prior, learn_prior, solve
+from ecmicro.learn.bayesian_ridge import Moments, Prior, maximise_evidence, solve
 
 ROUNDS = 6
 
@@ -57,7 +57,7 @@ class RidgePlusKernel(RegressorMixin, BaseEstimator):
         design = np.hstack([rows / np.sqrt(width), self._kernel(rows) @ whitening])
         means, block = design.mean(axis=0), (np.arange(design.shape[1]) >= width).astype(int)
         moments = Moments.of(design - means, target - target.mean())
-        prior = learn_prior(moments, block, Prior(np.array([1.0, 0.1]), 0.3), ROUNDS)
+        prior = maximise_evidence(moments, block, Prior(np.array([1.0, 0.1]), 0.3), ROUNDS)
         weights = solve(moments, block, prior).coefficients
         self.coef_, self.dual_coef_ = weights[:width] / np.sqrt(width), whitening @ weights[width:]
         self.intercept_ = float(target.mean() - means @ weights)

@@ -220,7 +220,7 @@ def make_regressor(model: Model, seed: int = 0, **parameters: Any) -> Any:
     entry = REGRESSORS[regressor_name(model)]
     parameters = {**entry.defaults, **parameters}
     if "estimators" in parameters:
-        members = labelled(parameters["estimators"]).items()
+        members = models_by_label(parameters["estimators"]).items()
         parameters["estimators"] = [(name, make_regressor(each, seed)) for name, each in members]
     if "final_estimator" in parameters:
         parameters["final_estimator"] = make_regressor(parameters["final_estimator"], seed)
@@ -236,7 +236,7 @@ def make_regressor(model: Model, seed: int = 0, **parameters: Any) -> Any:
     return Standardised(estimator, entry.scaling == "positive") if entry.scaling else estimator
 
 
-def labelled(models: Model | Sequence[Model] | Mapping[str, Model]) -> dict[str, Model]:
+def models_by_label(models: Model | Sequence[Model] | Mapping[str, Model]) -> dict[str, Model]:
     """Label each model by its name or its class, unless a mapping gives the labels."""
     if isinstance(models, Mapping):
         return dict(models)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from ecmicro.errors import InputError
-from ecmicro.learn.fitting import Progress, Trials, run_fits
+from ecmicro.learn.fitting import Progress, TrainingTable, run_fits
 from ecmicro.learn.regressors import REGRESSORS, Model, Space, make_regressor, regressor_name
 from ecmicro.learn.scores import loss_named
 from ecmicro.learn.splitters import Split, as_splits
@@ -113,7 +113,7 @@ def tune(
     >>> tune("knn", x, x[:, 0] ** 2, random_folds(60), space=space).parameters
     {'n_neighbors': 2}
     """
-    trials, loss = Trials(features, target), loss_named(score)
+    training, loss = TrainingTable(features, target), loss_named(score)
     splits = as_splits(splits)
     if draws < 1:
         raise InputError(f"Tuning needs at least one draw, not {draws}.")
@@ -132,8 +132,8 @@ def tune(
         )
 
     def held_out_loss(job: tuple[int, Split]) -> float:
-        mean = trials.predict_held_out(model, job[1], seed, **candidates[job[0]])
-        return loss(trials.target[job[1].test], mean)
+        mean = training.predict_held_out(model, job[1], seed, **candidates[job[0]])
+        return loss(training.target[job[1].test], mean)
 
     def report(done: int, _: int) -> None:
         if progress:
@@ -150,7 +150,7 @@ def tune(
     table = pd.DataFrame(candidates).assign(folds=folds, score=-means if score == "r2" else means)
     best = candidates[running[0]]
     estimator = make_regressor(model, seed, **best)
-    run_fits(lambda each: each.fit(trials.features, trials.target), [estimator])
+    run_fits(lambda each: each.fit(training.features, training.target), [estimator])
     return Tuning(estimator, best, table.iloc[np.lexsort([means, -folds])], score)
 
 

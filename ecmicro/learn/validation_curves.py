@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ecmicro.learn.fitting import Trials, run_fits
+from ecmicro.learn.fitting import TrainingTable, run_fits
 from ecmicro.learn.regressors import Model
 from ecmicro.learn.scores import SCORES, loss_named
 from ecmicro.learn.splitters import Split, as_splits
@@ -67,14 +67,14 @@ def validation_curve(
     [True, False]
     """
     loss_named(score)
-    trials, splits = Trials(features, target), as_splits(splits)
+    training, splits = TrainingTable(features, target), as_splits(splits)
 
     def both_scores(job: tuple[Any, Split]) -> list[float]:
         value, (train, test) = job
         both = Split(train, np.concatenate([train, test]))
-        mean = trials.predict_held_out(model, both, seed, **{**(fixed or {}), parameter: value})
+        mean = training.predict_held_out(model, both, seed, **{**(fixed or {}), parameter: value})
         parts = zip((train, test), np.split(mean, [len(train)]), strict=True)
-        return [SCORES[score](trials.target[rows], part) for rows, part in parts]
+        return [SCORES[score](training.target[rows], part) for rows, part in parts]
 
     jobs = [(value, split) for value in values for split in splits]
     scores = np.reshape(run_fits(both_scores, jobs), (len(values), len(splits), 2))

@@ -12,7 +12,7 @@ from ecmicro.plots.style import ACCENT, INK, MUTED, new_figure, styled, zone_col
 
 if TYPE_CHECKING:
     from ecmicro.downscaling.analysis import Downscaling
-    from ecmicro.downscaling.contest import Contest
+    from ecmicro.downscaling.comparison import RegressorComparison
     from ecmicro.downscaling.stations import Stations
 
 MOST_STATIONS, MOST_DOTS = 25, 5_000
@@ -71,11 +71,11 @@ def plot_runs(result: Downscaling) -> Figure:
 
 
 @styled
-def plot_contest(contest: Contest) -> Figure:
+def plot_regressors(comparison: RegressorComparison) -> Figure:
     """Draw each regressor's mean error and mean rank over the stations."""
-    rows = contest.table.assign(rank=contest.table.groupby("station_id").rmse.rank())
+    rows = comparison.table.assign(rank=comparison.table.groupby("station_id").rmse.rank())
     means = rows.groupby("regressor")[["rmse", "rank"]].mean().sort_values("rmse")
     figure = new_figure(height=0.8 + 0.24 * len(means))
-    label = _with_unit("Mean RMSE on the last quarter", contest.stations)
+    label = _with_unit("Mean RMSE on the last quarter", comparison.stations)
     draw_ranking(figure.subplots(), means.rmse, means["rank"], label)
     return figure

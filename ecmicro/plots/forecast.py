@@ -22,9 +22,9 @@ from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
 
 if TYPE_CHECKING:
-    from ecmicro.demand.backtest import Backtest
-    from ecmicro.demand.forecast import Forecast
-    from ecmicro.demand.response import WeatherResponse
+    from ecmicro.demand.monthly.backtest import Backtest
+    from ecmicro.demand.monthly.forecast import Forecast
+    from ecmicro.demand.monthly.response import WeatherResponse
 
 MOST_PANELS = 12
 MOST_IN_LEGEND = 16

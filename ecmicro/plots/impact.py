@@ -26,7 +26,7 @@ from ecmicro.plots.months import (
 from ecmicro.plots.style import ACCENT, INK, MUTED, new_figure, short_tick, styled
 
 if TYPE_CHECKING:
-    from ecmicro.demand.impact.estimating import ClimateImpact
+    from ecmicro.demand.impact.analysis import ClimateImpact
     from ecmicro.demand.impact.zone import ZoneImpact
 
 IMPACT = "Impact (% of mean use)"
@@ -82,10 +82,10 @@ def plot_surfaces(zones: Sequence[ZoneImpact]) -> Figure:
     """Draw the joint impact of temperature and precipitation, with the path of the usual year."""
     figure, grid = panels(len(zones), LABELS["precip_mm"], share=False)
     surfaces = [100 * zone.surface(SURFACE_POINTS) / zone.mean_use for zone in zones]
-    reach = max(max(surface.abs().max(axis=None) for surface in surfaces), 1)
+    limit = max(max(surface.abs().max(axis=None) for surface in surfaces), 1)
     for axes, zone, surface in zip(grid, zones, surfaces, strict=True):
         mesh = axes.pcolormesh(
-            surface.index, surface.columns, surface.T, cmap=DIVERGING, vmin=-reach, vmax=reach
+            surface.index, surface.columns, surface.T, cmap=DIVERGING, vmin=-limit, vmax=limit
         )
         year = zone.months.iloc[[*range(12), 0]]
         axes.plot(year.tmean_c, year.precip_mm, ".-", color=INK, linewidth=0.7, markersize=4)

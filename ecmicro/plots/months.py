@@ -56,8 +56,8 @@ def plot_heat(table: pd.DataFrame, label: str) -> Figure:
     """Colour a table of zones by the twelve months. An empty cell is grey."""
     figure = new_figure(height=1 + 0.145 * min(len(table), MOST_NAMED_ROWS))
     axes = figure.subplots()
-    reach = max(np.abs(np.nan_to_num(table)).max(), 1)
-    image = axes.imshow(table, DIVERGING, vmin=-reach, vmax=reach, aspect="auto")
+    limit = max(np.abs(np.nan_to_num(table)).max(), 1)
+    image = axes.imshow(table, DIVERGING, vmin=-limit, vmax=limit, aspect="auto")
     step = -(-len(table) // MOST_NAMED_ROWS)
     axes.set_yticks(range(0, len(table), step), [name_of(z) for z in table.index[::step]], size=8)
     axes.set_xticks(range(12), MONTH_INITIALS)

@@ -60,8 +60,8 @@ def plot_maps(zoning: Zoning, ensemble: pd.DataFrame) -> Figure:
     """Map the change in January and July, in the last period of the warmest scenario."""
     table = farthest(ensemble).pivot(index="zone", columns="month_of_year", values="change_pct")
     table = table.reindex(zoning.labels.astype(str))[[1, 7]]
-    reach = max(np.abs(np.nan_to_num(table)).max(), 1)
-    scale = ScalarMappable(Normalize(-reach, reach), mpl.colormaps[DIVERGING])
+    limit = max(np.abs(np.nan_to_num(table)).max(), 1)
+    scale = ScalarMappable(Normalize(-limit, limit), mpl.colormaps[DIVERGING])
     figure = new_figure(
         height=float(np.clip(3.3 * outlines_of(zoning.territory.areas).aspect, 2, 4.6))
     )

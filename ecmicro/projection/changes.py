@@ -1,16 +1,27 @@
-"""Changes in per cent, with the demand model's uncertainty and the spread across climate models."""
+"""Tables of projected changes: their intervals, the multi-model ensemble, and CF NetCDF."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ecmicro import __version__
 from ecmicro.io.tidy import stack_tables
-from ecmicro.projection.periods import Years
+from ecmicro.projection.periods import Years, parse_period
+from ecmicro.weather.netcdf import quiet_netcdf4
 from ecmicro.weather.runs import Run
 
 KEYS = ["zone", "scenario", "model", "period"]
 WHOLE_YEAR = 0
+
+LONG_NAMES = {
+    "zone": "zone",
+    "scenario": "emissions scenario",
+    "model": "climate model",
+    "period": "years averaged over",
+    "month_of_year": "calendar month",
+}
 
 
 def percent(after: np.ndarray, before: np.ndarray) -> np.ndarray:
@@ -25,8 +36,8 @@ def with_year(by_month: np.ndarray) -> np.ndarray:
 
 def with_interval(draws: np.ndarray) -> dict[str, np.ndarray]:
     """Return ``change_pct`` from the first draw, with ``lower`` and ``upper`` from the others."""
-    reach = 1.96 * draws[1:].std(axis=0, ddof=1) if len(draws) > 2 else np.nan
-    return {"change_pct": draws[0], "lower": draws[0] - reach, "upper": draws[0] + reach}
+    half_width = 1.96 * draws[1:].std(axis=0, ddof=1) if len(draws) > 2 else np.nan
+    return {"change_pct": draws[0], "lower": draws[0] - half_width, "upper": draws[0] + half_width}
 
 
 def labelled_rows(parts: Mapping[tuple[Run, Years], pd.DataFrame]) -> pd.DataFrame:
@@ -45,15 +56,68 @@ def across_models(rows: pd.DataFrame) -> pd.DataFrame:
     own = ((rows.upper - rows.lower) / (2 * 1.96)) ** 2
     groups = rows.assign(own=own).groupby(keys, sort=False)
     change = groups.change_pct
-    reach = 1.96 * np.sqrt(groups.own.mean().add(change.var(), fill_value=0))
+    half_width = 1.96 * np.sqrt(groups.own.mean().add(change.var(), fill_value=0))
     summary = pd.DataFrame({
         "models": change.count(),
         "change_pct": change.mean(),
-        "lower": change.mean() - reach,
-        "upper": change.mean() + reach,
+        "lower": change.mean() - half_width,
+        "upper": change.mean() + half_width,
         "lowest_model": change.min(),
         "highest_model": change.max(),
     })  # fmt: skip
     others = rows.columns.drop([*keys, "model", "change_pct", "lower", "upper"])
     how = {name: "first" if name == "unit" else "mean" for name in others}
     return (summary.join(groups.agg(how)) if how else summary).reset_index()
+
+
+def write_netcdf(
+    table: pd.DataFrame,
+    path: Path,
+    dimensions: Sequence[str],
+    variables: Mapping[str, tuple[str, str]],
+    title: str,
+) -> None:
+    """Write a table with one row for each combination of ``dimensions``; any left out is NaN.
+
+    CF wants coordinate variables to be numbers, so a dimension of text gets its labels in an
+    auxiliary coordinate: ``zone`` in ``zone_name``.
+
+    Parameters
+    ----------
+    variables
+        From each column to write to its long name and its units, as UDUNITS spells them.
+    """
+    import xarray as xr
+
+    positions, coordinates, shape = [], {}, []
+    for name in dimensions:
+        is_number = name != "zone" and pd.api.types.is_integer_dtype(table[name])
+        codes, labels = pd.factorize(table[name], sort=is_number)
+        positions.append(codes)
+        shape.append(len(labels))
+        about = {"long_name": LONG_NAMES.get(name, name)}
+        if is_number:
+            coordinates[name] = (name, labels.to_numpy(np.int32), about | {"units": "1"})
+        else:
+            coordinates[f"{name}_name"] = (name, labels.astype(str).to_numpy(object), about)
+        if name == "period":
+            spans = np.array([parse_period(label) for label in labels], np.int32)
+            for end, years in zip(("first", "last"), spans.T, strict=True):
+                about = {"long_name": f"{end} year of the period", "units": "1"}
+                coordinates[f"{end}_year"] = (name, years, about)
+    arrays = {}
+    for column, (long_name, units) in variables.items():
+        values = np.full(shape, np.nan)
+        values[tuple(positions)] = table[column]
+        arrays[column] = (list(dimensions), values, {"long_name": long_name, "units": units})
+    source = f"ecmicro {__version__}"
+    about = {
+        "Conventions": "CF-1.8",
+        "title": title,
+        "source": source,
+        "history": f"Made by {source}",
+    }
+    with quiet_netcdf4():
+        xr.Dataset(arrays, coordinates, about).to_netcdf(
+            path, engine="netcdf4", encoding={column: {"zlib": True} for column in arrays}
+        )

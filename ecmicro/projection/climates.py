@@ -7,12 +7,14 @@ import pandas as pd
 
 from ecmicro.errors import InputError
 from ecmicro.io.tidy import long_table
-from ecmicro.projection.periods import Years, require_months
+from ecmicro.projection.periods import Years
 from ecmicro.weather.bias import METHODS, Quantity, delta_change, fit_adjustment
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
 from ecmicro.weather.runs import Run
 
+# Some runs start in December or stop in November, which should not cost them a period.
+FEWEST_COVERED = 0.9
 ADJUSTMENTS = (*METHODS, "delta", "none")
 VARIABLES: dict[str, Quantity] = {"tmean_c": "temperature", "precip_mm": "precipitation"}
 
@@ -85,3 +87,24 @@ def bias_table(simulated: Weather, observed: Weather) -> pd.DataFrame:
         columns |= {f"observed_{name}": ours, f"simulated_{name}": theirs}
         columns[f"bias_{name}"] = theirs - ours
     return long_table(columns, zone=observed.places, month_of_year=pd.RangeIndex(1, 13))
+
+
+def require_months(run: Run, weather: Weather, months: pd.PeriodIndex, purpose: str) -> None:
+    """Refuse a run that lacks the temperature of these months at any of its places.
+
+    Parameters
+    ----------
+    purpose
+        What the months are, to end the message with: "the reference years. Add its historical run".
+    """
+    known = weather.tmean_c.reindex(columns=months).notna()
+    every_season = known.T.groupby(months.month).any().all()
+    short = known.index[(known.mean(axis=1) < FEWEST_COVERED) | ~every_season]
+    if len(short):
+        has = weather.tmean_c.loc[short[0]].dropna().index
+        where = f" for {str(short[0])!r}" if len(short) < len(known) else ""
+        extent = f"runs from {has.min()} to {has.max()}" if len(has) else "has no temperature"
+        raise InputError(
+            f"{run}{where} {extent}, and lacks {(~known.loc[short[0]]).sum()} of the {len(months)} "
+            f"months from {months.min()} to {months.max()}, {purpose}."
+        )

@@ -26,9 +26,15 @@ from ecmicro.findings import Finding
 from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.tidy import with_unit
 from ecmicro.projection import DAILY_FILES
-from ecmicro.projection.changes import KEYS, across_models, labelled_rows, percent, with_interval
+from ecmicro.projection.changes import (
+    KEYS,
+    across_models,
+    labelled_rows,
+    percent,
+    with_interval,
+    write_netcdf,
+)
 from ecmicro.projection.climates import require_cover
-from ecmicro.projection.netcdf import write_netcdf
 from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
 from ecmicro.projection.periods import Years, parse_periods
 from ecmicro.weather.bias import delta_change, fit_adjustment

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.demand.history import History
-from ecmicro.demand.model import fit_demand
-from ecmicro.demand.response import WeatherResponse
+from ecmicro.demand.monthly.model import fit_demand
+from ecmicro.demand.monthly.response import WeatherResponse
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.output import write_csv, writes_safely
@@ -26,9 +26,9 @@ from ecmicro.projection.changes import (
     percent,
     with_interval,
     with_year,
+    write_netcdf,
 )
 from ecmicro.projection.climates import bias_table, monthly_climates, normals, require_adjustment
-from ecmicro.projection.netcdf import write_netcdf
 from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
 from ecmicro.projection.periods import Years, parse_periods
 from ecmicro.projection.responses import FittedRegressors, FittedResponse, Uses
@@ -187,7 +187,7 @@ def project_demand(
     announce("Fitting the demand model")
     fitted: FittedResponse | FittedRegressors
     if method == "paper":
-        from ecmicro.demand.impact.estimating import climate_impact
+        from ecmicro.demand.impact.analysis import climate_impact
 
         impact = climate_impact(history, draws=DRAWS[method], seed=seed, progress=progress)
         fitted = FittedRegressors({zone: each.regressor for zone, each in impact.zones.items()})

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ecmicro.demand.daily.emissions import grams_per_kwh
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.io.columns import find_column, key, missing_column
 from ecmicro.io.dates import year_number
-from ecmicro.io.energy_units import grams_per_kwh
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_keys
 from ecmicro.io.tables import Table, read_each

@@ -1,22 +1,15 @@
-"""Spans of whole years, and whether a model's run covers them."""
+"""Spans of whole years, over which a projection is averaged."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from ecmicro.errors import InputError
 from ecmicro.io.dates import YEARS
-
-if TYPE_CHECKING:
-    from ecmicro.weather.model import Weather
-    from ecmicro.weather.runs import Run
-
-# Some runs start in December or stop in November, which should not cost them a period.
-FEWEST_COVERED = 0.9
 
 
 class Years(NamedTuple):
@@ -55,24 +48,3 @@ def parse_periods(texts: str | Sequence[str | Years]) -> list[Years]:
     if not periods:
         raise InputError("A projection needs a period, such as 2036-2045. Give one with --period.")
     return sorted(set(periods))
-
-
-def require_months(run: Run, weather: Weather, months: pd.PeriodIndex, purpose: str) -> None:
-    """Refuse a run that lacks the temperature of these months at any of its places.
-
-    Parameters
-    ----------
-    purpose
-        What the months are, to end the message with: "the reference years. Add its historical run".
-    """
-    known = weather.tmean_c.reindex(columns=months).notna()
-    every_season = known.T.groupby(months.month).any().all()
-    short = known.index[(known.mean(axis=1) < FEWEST_COVERED) | ~every_season]
-    if len(short):
-        has = weather.tmean_c.loc[short[0]].dropna().index
-        where = f" for {str(short[0])!r}" if len(short) < len(known) else ""
-        extent = f"runs from {has.min()} to {has.max()}" if len(has) else "has no temperature"
-        raise InputError(
-            f"{run}{where} {extent}, and lacks {(~known.loc[short[0]]).sum()} of the {len(months)} "
-            f"months from {months.min()} to {months.max()}, {purpose}."
-        )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.demand.impact.boxes import ClimateRegressor, usual_weather
-from ecmicro.demand.response import WeatherResponse
+from ecmicro.demand.impact.regressors import ClimateRegressor, monthly_normals
+from ecmicro.demand.monthly.response import WeatherResponse
 from ecmicro.errors import InputError, quote_some
 from ecmicro.projection.climates import normals
 from ecmicro.weather.model import Weather
@@ -112,9 +112,9 @@ class FittedRegressors:
     def uses(self, reference: Weather, future: Weather) -> Uses:
         means = []
         for zone, regressor in self.regressors.items():
-            observed = usual_weather(regressor.features[regressor.climate])
+            observed = monthly_normals(regressor.features[regressor.climate])
             before, after = (
-                usual_weather(
+                monthly_normals(
                     pd.DataFrame({n: getattr(each, n).loc[zone] for n in regressor.climate})
                 ).fillna(observed)
                 for each in (reference, future)
@@ -122,6 +122,6 @@ class FittedRegressors:
             warmed = after.copy()
             rain = [column for column in after if column[1] == "precip_mm"]
             warmed[rain] = before[rain]
-            means.append(regressor.box_means(pd.concat([before, after, warmed])))
+            means.append(regressor.mean_use_in(pd.concat([before, after, warmed])))
         before, after, warmed = np.split(np.stack(means, axis=1), 3, axis=2)
         return Uses(before, after, warmed[0], after[0])

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ecmicro.errors import InputError
 
 if TYPE_CHECKING:
-    from ecmicro.downscaling.fields import Fields
+    from ecmicro.downscaling.predictors import Fields
     from ecmicro.downscaling.stations import Stations
 
 EVERY_OTHER = ("*",)

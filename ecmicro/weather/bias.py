@@ -238,8 +238,8 @@ def _quantiles(frame: pd.DataFrame, quantity: Quantity) -> np.ndarray:
     departures = values.clip(0) / np.maximum(normal, 1e-12) if rain else values - normal
     table = np.full((12, len(LEVELS), frame.shape[1]), np.nan)
     for month in np.unique(months):
-        reach = int((months == month).sum() < FEWEST_FOR_SHAPE)
-        ordered = np.sort(departures[np.abs((months - month + 6) % 12 - 6) <= reach], axis=0)
+        window = int((months == month).sum() < FEWEST_FOR_SHAPE)
+        ordered = np.sort(departures[np.abs((months - month + 6) % 12 - 6) <= window], axis=0)
         at = (LEVELS[:, None] * np.isfinite(ordered).sum(axis=0)).astype(int)
         table[month - 1] = np.take_along_axis(ordered, at, axis=0)
     return table

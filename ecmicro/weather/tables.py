@@ -17,7 +17,6 @@ from ecmicro.io.days import DATE, DAY
 from ecmicro.io.hours import by_day, local_days, time_columns, without_repeats
 from ecmicro.io.ids import read_ids
 from ecmicro.io.pairs import ZONE
-from ecmicro.io.population import PEOPLE
 from ecmicro.io.tables import Table
 from ecmicro.io.usage_columns import MONTH, YEAR
 from ecmicro.weather import variables
@@ -41,6 +40,7 @@ ROLES = (
 )  # fmt: skip
 STATION = (r"(weather)?(station|stn|site|cell)(id|code|number|no)?|staid", r"(station|site)name")
 ELEVATION = (r"(elevation|elev|altitude|alt)(m|ft|feet|meters|metres)?",)
+PEOPLE = (r"(total)?(population|pop|people|households|customers|weight)(count|\d{4})?",)
 CALENDAR = (
     r"year|yr|month|mo|day|dy|dow|doy|yday|toy|week|quarter|weekday|dayofweek|dayofyear|hour|hr"
     r"|date|time|datetime|timestamp|monthofyear|column\d+"

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ecmicro as ec
-from ecmicro.demand.daily.trials import run_trial, splits_of
+from ecmicro.demand.daily.validation import splits_of, validate
 
 
 @pytest.fixture(scope="module")
@@ -32,17 +32,17 @@ def test_hidden_demand_never_reaches_a_prediction(result):
     split = splits_of(record.usable.index, 0)["weeks"]
     spoilt = record.demand.copy()
     spoilt.iloc[split.test] *= 1.5
-    trial = run_trial(type(record)(record.features, spoilt), split, ec.DailyModel(), 1)
-    pd.testing.assert_frame_equal(trial.predictions, result.trials["all"]["weeks"].predictions)
+    holdout = validate(type(record)(record.features, spoilt), split, ec.DailyModel(), 1)
+    pd.testing.assert_frame_equal(holdout.predictions, result.holdouts["all"]["weeks"].predictions)
 
 
 def test_explanations_find_the_planted_drivers(result):
-    trial = result.trials["all"]["weeks"]
-    assert trial.importance().index[:2].tolist() == ["tmean_c", "day_of_week"]
-    weekday = trial.effects("day_of_week").effect
+    holdout = result.holdouts["all"]["weeks"]
+    assert holdout.importance().index[:2].tolist() == ["tmean_c", "day_of_week"]
+    weekday = holdout.effects("day_of_week").effect
     assert weekday[[5, 6]].max() < 0 < weekday[[1, 2, 3]].min()
     assert 14 < result.models.demand["all"].temperature_response().idxmin() < 21
-    curve = trial.validation_curve("random_forest")
+    curve = holdout.validation_curve("random_forest")
     assert curve.training.is_monotonic_increasing and (curve.training > curve.validation).all()
 
 
@@ -177,7 +177,7 @@ def test_france_in_the_pandemic_with_the_files_as_published(real_data):
     ).records["all"]
     lockdown = record.features.loc["2020-04-08"]
     assert lockdown.stringency > 85 and lockdown.workplaces < -55
-    scores = run_trial(
+    scores = validate(
         record, splits_of(record.usable.index, 0)["weeks"], ec.DailyModel("FR"), 0
     ).scores()
     assert scores.mape["default"] < 1.3
@@ -200,7 +200,7 @@ def test_brazils_south_is_modelled_better_than_by_the_papers_four(real_data):
     )
     record = data.records["S"]
     errors = (
-        run_trial(record, splits_of(record.usable.index, 0)["weeks"], ec.DailyModel("BR"), 1)
+        validate(record, splits_of(record.usable.index, 0)["weeks"], ec.DailyModel("BR"), 1)
         .scores()
         .rmse
     )

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import ecmicro as ec
-from ecmicro.demand.backtest import backtest
-from ecmicro.demand.model import fit_demand
+from ecmicro.demand.monthly.backtest import backtest
+from ecmicro.demand.monthly.model import fit_demand
 from ecmicro.sample import simulation
 
 

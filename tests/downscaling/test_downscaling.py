@@ -9,8 +9,8 @@ import ecmicro as ec
 from ecmicro.downscaling.analysis import matched, method_of
 from ecmicro.downscaling.anomalies import Climatology
 from ecmicro.downscaling.indices import index_pattern
-from ecmicro.downscaling.koppen import koppen_class
 from ecmicro.downscaling.runs import with_history
+from ecmicro.downscaling.stations import koppen_class
 from ecmicro.weather.model import Field
 from ecmicro.weather.netcdf import quiet_netcdf4
 

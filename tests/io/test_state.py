@@ -16,8 +16,8 @@ from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.io.state import RefitWarning, load_state, save_state
 from ecmicro.io.stored_classes import MIGRATIONS, MODELS, renamed
-from ecmicro.learn.lasting import Lasting
 from ecmicro.learn.mars import Hinge
+from ecmicro.learn.persistence import FittedRegressor
 from ecmicro.learn.regressors import make_regressor
 from ecmicro.learn.splitters import Split
 
@@ -70,7 +70,7 @@ def test_tables_keep_their_types_and_labels(tmp_path):
     "model", ["cart", "svr", "knn", "voting", "bagging", make_pipeline(StandardScaler(), Ridge())]
 )
 def test_estimators_predict_new_rows_as_before(tmp_path, model):
-    fitted = Lasting(make_regressor(model).fit(ROWS, TARGET), ROWS, TARGET)
+    fitted = FittedRegressor(make_regressor(model).fit(ROWS, TARGET), ROWS, TARGET)
     assert reloaded(fitted, tmp_path).predict(ROWS + 1) == pytest.approx(fitted.predict(ROWS + 1))
 
 
@@ -85,7 +85,9 @@ def test_regressors_that_refit_differently_open_and_say_by_how_much(tmp_path):
     other = RandomForestRegressor(3, random_state=2).fit(ROWS, TARGET)
     shift = np.abs(other.predict(ROWS) - forests[0].predict(ROWS)).max() / TARGET.std()
     steady = Ridge().fit(ROWS, TARGET)
-    save_state([Lasting(each, ROWS, TARGET) for each in (*forests, steady)], tmp_path / "model.zip")
+    save_state(
+        [FittedRegressor(each, ROWS, TARGET) for each in (*forests, steady)], tmp_path / "model.zip"
+    )
     path = edited(tmp_path / "model.zip", lambda text: text.replace('state", 1]', 'state", 2]'))
     with pytest.warns(RefitWarning, match=f"2 regressors .* up to {shift:.2g} standard") as said:
         first, _, last = load_state(path, list)
@@ -96,7 +98,9 @@ def test_regressors_that_refit_differently_open_and_say_by_how_much(tmp_path):
 
 def test_the_largest_shift_is_reported_and_only_rounding_passes_in_silence(tmp_path):
     ridge = Ridge().fit(ROWS, TARGET)
-    models = [Lasting(ridge, ROWS, TARGET + sds * TARGET.std()) for sds in (1e-6, 0.01, 0.03)]
+    models = [
+        FittedRegressor(ridge, ROWS, TARGET + sds * TARGET.std()) for sds in (1e-6, 0.01, 0.03)
+    ]
     save_state(models, tmp_path / "model.zip")
     with pytest.warns(RefitWarning, match=r"2 regressors .* up to 0\.03 standard"):
         load_state(tmp_path / "model.zip", list)
@@ -120,12 +124,14 @@ def test_only_the_parameters_that_were_set_are_kept(tmp_path, name):
 
 
 def test_a_parameter_that_the_library_dropped_is_left_out_and_a_refused_value_is_named(tmp_path):
-    save_state(Lasting(Ridge(2, tol=0.01).fit(ROWS, TARGET), ROWS, TARGET), tmp_path / "model.zip")
+    save_state(
+        FittedRegressor(Ridge(2, tol=0.01).fit(ROWS, TARGET), ROWS, TARGET), tmp_path / "model.zip"
+    )
     path = edited(tmp_path / "model.zip", lambda text: text.replace('"tol"', '"retired"'))
-    assert load_state(path, Lasting).estimator.get_params() == Ridge(2).get_params()
+    assert load_state(path, FittedRegressor).estimator.get_params() == Ridge(2).get_params()
     edited(path, lambda text: text.replace('"retired"', '"solver"'))
     with pytest.raises(InputError, match=r"cannot fit its regressor again.*solver"):
-        load_state(path, Lasting)
+        load_state(path, FittedRegressor)
 
 
 class Moved(NamedTuple):

@@ -12,11 +12,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from ecmicro.demand.daily import FILES
+from ecmicro.demand.daily.data import ONE_REGION, DailyData, Record, day_labels
 from ecmicro.demand.daily.emissions import emissions, tonnes_per_unit
+from ecmicro.demand.daily.estimation import OUTLYING
 from ecmicro.demand.daily.model import DailyModel
-from ecmicro.demand.daily.record import ONE_REGION, DailyData, Record, spell_days
-from ecmicro.demand.daily.trials import Trial, run_trial, splits_of
-from ecmicro.demand.daily.uncertainty import OUTLYING
+from ecmicro.demand.daily.validation import Holdout, splits_of, validate
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.files import PathLike
@@ -56,28 +56,28 @@ class DailyDemand:
     predictions
         ``zone, date, mean, lower, upper, sd``, the quantiles, ``beyond_observed_c`` and
         ``observed``, for every day that the files list; and emissions, given a carbon intensity.
-    trials
+    holdouts
         By zone and then by test: ``weeks`` and, for over a year of days, ``later``.
     """
 
     data: DailyData
     models: DailyModels
     predictions: pd.DataFrame
-    trials: Mapping[str, Mapping[str, Trial]]
+    holdouts: Mapping[str, Mapping[str, Holdout]]
     findings: tuple[Finding, ...]
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """``zone, test, model`` and the scores on days that the model did not see."""
-        return self._stacked(Trial.scores)
+        return self._stacked(Holdout.scores)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return every result as a tidy table, by the name of its file."""
         tables = [
             self.predictions,
             self.scores,
-            self._stacked(lambda trial: trial.predictions.assign(observed=trial.observed)),
-            self._stacked(Trial.importance, explained=True),
+            self._stacked(lambda holdout: holdout.predictions.assign(observed=holdout.observed)),
+            self._stacked(Holdout.importance, explained=True),
             self._stacked(_effects, explained=True),
         ]
         spare = ["zone"] if list(self.data.records) == [ONE_REGION] else []
@@ -94,13 +94,13 @@ class DailyDemand:
         return f"{self.data!r}\n{scores.round(3).to_string(index=False, na_rep='')}"
 
     def _stacked(
-        self, table_of: Callable[[Trial], pd.DataFrame], explained: bool = False
+        self, table_of: Callable[[Holdout], pd.DataFrame], explained: bool = False
     ) -> pd.DataFrame:
         tables = {
-            (zone, test): table_of(trial)
-            for zone, trials in self.trials.items()
-            for test, trial in trials.items()
-            if not explained or (test == "weeks" and trial.tunings)
+            (zone, test): table_of(holdout)
+            for zone, holdouts in self.holdouts.items()
+            for test, holdout in holdouts.items()
+            if not explained or (test == "weeks" and holdout.tunings)
         }
         return stack_tables(tables, "zone", "test")
 
@@ -151,7 +151,7 @@ def model_daily(
         tonnes_per_unit(data.unit)
     announce, model = progress or (lambda step: None), DailyModel(data.country, seed=seed)
     models, findings = DailyModels({}, {}, data.unit), list(data.findings)
-    predictions, trials = {}, {}
+    predictions, holdouts = {}, {}
     for zone, record in data.records.items():
         where = "" if zone == ONE_REGION else f" in zone {zone}"
         announce(f"Fitting the default model{where}")
@@ -162,15 +162,15 @@ def model_daily(
         errors = models.demand[zone].errors_
         findings += finding_if_any(
             "outlying_days",
-            spell_days(zone, errors.index[errors.abs() > OUTLYING]),
+            day_labels(zone, errors.index[errors.abs() > OUTLYING]),
             f"Demand is over {OUTLYING:g} standard deviations from what the other weeks suggest.",
             "Those days count for little in the fit, and in full in the scores.",
         )
         announce(f"Judging the models{where} on hidden days")
         splits = splits_of(record.usable.index, seed) if test else {}
-        trials[zone] = {name: run_trial(record, s, model, draws) for name, s in splits.items()}
+        holdouts[zone] = {name: validate(record, s, model, draws) for name, s in splits.items()}
     return DailyDemand(
-        data, models, stack_tables(predictions, "zone"), trials, tuple(merge_findings(findings))
+        data, models, stack_tables(predictions, "zone"), holdouts, tuple(merge_findings(findings))
     )
 
 
@@ -191,7 +191,7 @@ def _fit_and_predict(
     return table.loc[record.demand.index].rename_axis("date")
 
 
-def _effects(trial: Trial) -> pd.DataFrame:
-    best = trial.best_of_paper
-    effects = {(best, feature): trial.effects(feature, best) for feature in trial.features}
+def _effects(holdout: Holdout) -> pd.DataFrame:
+    best = holdout.best_of_paper
+    effects = {(best, feature): holdout.effects(feature, best) for feature in holdout.features}
     return pd.concat(effects, names=["model", "feature", "value"])

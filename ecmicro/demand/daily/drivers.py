@@ -1,8 +1,16 @@
-"""The columns that drive demand: their names, their gaps, and the memory that buildings have."""
+"""The features that drive demand: their normals, gaps and thermal memory, on consecutive days."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+
+from ecmicro.demand.daily.calendar import picked_by, public_holidays, recurring_holidays
+from ecmicro.errors import InputError, quote_some
+from ecmicro.limits import require_at_most
 
 TEMPERATURE, HOLIDAY = "tmean_c", "holiday"
 # What these are when nothing is said of them: no pandemic.
@@ -13,6 +21,8 @@ YEAR_DAYS = 365.25
 HALF_LIVES = (1, 3, 10, 30)
 LEAD_IN_DAYS = 365
 FELT = "felt"
+
+MOST_DAYS, MOST_COLUMNS = 120_000, 60
 
 
 def temperatures(columns: pd.Index) -> list[str]:
@@ -69,7 +79,7 @@ def filled(given: pd.DataFrame, observed: pd.DataFrame) -> pd.DataFrame:
     return complete
 
 
-def remembered(values: np.ndarray, half_life: float) -> np.ndarray:
+def exponential_mean(values: np.ndarray, half_life: float) -> np.ndarray:
     """Return the exponentially weighted mean of each day and those before it."""
     kept = 0.5 ** (1 / half_life)
     return lfilter([1 - kept], [1, -kept], values, zi=[kept * values[0]])[0]
@@ -79,14 +89,95 @@ def thermal_memory(today: np.ndarray) -> dict[str, np.ndarray]:
     """Return a temperature as it is felt indoors, and at several distances in time."""
     padded = np.pad(today, (2, 0), "edge")
     return {
-        FELT: 0.4 * today + 0.6 * remembered(today, 1.5),
+        FELT: 0.4 * today + 0.6 * exponential_mean(today, 1.5),
         "today": today,
         "yesterday": padded[1:-1],
         "two days ago": padded[:-2],
-        **{f"{days} days": remembered(today, days) for days in HALF_LIVES},
+        **{f"{days} days": exponential_mean(today, days) for days in HALF_LIVES},
     }
 
 
 def day_numbers(dates: pd.DatetimeIndex) -> np.ndarray:
     """Return the days since 1970."""
     return dates.to_numpy("datetime64[D]").astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingDays:
+    """The features as they were given, on consecutive days.
+
+    Attributes
+    ----------
+    holiday_rules
+        The rules that give the holidays of other years, where no country is known.
+    """
+
+    days: pd.DataFrame
+    country: str | None
+    holiday_rules: list[str]
+
+    @classmethod
+    def of(cls, features: pd.DataFrame, country: str | None) -> TrainingDays:
+        days = by_date(features).dropna(axis=1, how="all").asfreq("D")
+        require_at_most(days.shape[1], MOST_COLUMNS, "features", "Choose some with --feature.")
+        if HOLIDAY not in days:
+            days[HOLIDAY] = public_holidays(country, days.index) if country else 0.0
+        return cls(days, country, recurring_holidays(days[HOLIDAY].dropna()))
+
+    def around(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Return every column for consecutive days, from a year before the features to past them.
+
+        A value that the features lack is the history's, and failing that is filled in.
+        """
+        first, last = features.index[[0, -1]]
+        dates = pd.date_range(first - pd.Timedelta(days=LEAD_IN_DAYS), last + pd.Timedelta(days=2))
+        days = features.reindex(dates, columns=self.days.columns).fillna(self.days.reindex(dates))
+        usual = (
+            public_holidays(self.country, dates)
+            if self.country
+            else picked_by(self.holiday_rules, dates).any(axis=1)
+        )
+        days[HOLIDAY] = days[HOLIDAY].fillna(pd.Series(usual, dates, float)).gt(0).astype(float)
+        return filled(days, self.days)
+
+    def temperature_sd(self, features: pd.DataFrame, dates: pd.DatetimeIndex) -> np.ndarray:
+        """Return the standard deviation of each date's temperature: 0 where it is known."""
+        if TEMPERATURE not in self.days:
+            return np.zeros(len(dates))
+        past = self.days[TEMPERATURE]
+        given = features.reindex(dates, columns=[TEMPERATURE])[TEMPERATURE]
+        unknown = (given.isna() & past.reindex(dates).isna()).to_numpy()
+        return unknown * (past - normal_values(past, past.index)).std()
+
+
+def by_date(features: pd.DataFrame) -> pd.DataFrame:
+    """Return features as numbers, indexed by their dates in order."""
+    days = features.drop(columns="date", errors="ignore").rename(columns=str)
+    days = days.set_axis(dates_of(features)).sort_index()
+    if days.index.has_duplicates:
+        twice = days.index[days.index.duplicated()].strftime("%Y-%m-%d")
+        raise InputError(
+            f"Dates such as {quote_some(twice)} occur more than once. read_daily brings hours and "
+            "repeats to one row a day."
+        )
+    span = (days.index[-1] - days.index[0]).days
+    require_at_most(span, MOST_DAYS, "days from first to last", "Check the years of the dates.")
+    if text := [name for name in days if not pd.api.types.is_numeric_dtype(days[name])]:
+        raise InputError(f"{quote_some(text)} must be numbers. read_daily encodes text.")
+    return days.astype(float).replace([np.inf, -np.inf], np.nan)
+
+
+def dates_of(features: pd.DataFrame) -> pd.DatetimeIndex:
+    """Return the day of each row, from a ``date`` column or the index."""
+    given = pd.Index(features["date"]) if "date" in features else features.index
+    try:
+        if pd.api.types.is_numeric_dtype(given) or given.hasnans or not len(given):
+            raise ValueError
+        dates = given.to_timestamp() if isinstance(given, pd.PeriodIndex) else given
+        dates = pd.to_datetime(dates, format="ISO8601")
+    except (ValueError, TypeError, NotImplementedError):
+        raise InputError(
+            "A daily model needs a date for every row, as the index or in a column named date. "
+            "read_daily reads other spellings than YYYY-MM-DD."
+        ) from None
+    return dates.tz_localize(None).normalize().as_unit("us").rename("date")

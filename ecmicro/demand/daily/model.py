@@ -14,12 +14,29 @@ from sklearn.utils.validation import check_is_fitted
 
 from ecmicro.demand.daily import terms
 from ecmicro.demand.daily.calendar import recurring_dips
-from ecmicro.demand.daily.drivers import FELT, TEMPERATURE, YEAR_DAYS, day_numbers, warmed
-from ecmicro.demand.daily.fitting import Fit, Problem, fit_terms, stacked
-from ecmicro.demand.daily.scale import Scale
+from ecmicro.demand.daily.drivers import (
+    FELT,
+    TEMPERATURE,
+    YEAR_DAYS,
+    TrainingDays,
+    by_date,
+    dates_of,
+    day_numbers,
+    warmed,
+)
+from ecmicro.demand.daily.estimation import (
+    LEAST_DRIFT,
+    OPTIMISM,
+    OUTLYING,
+    ErrorModel,
+    Fit,
+    Problem,
+    Scale,
+    fit_terms,
+    robust_sd,
+    stacked,
+)
 from ecmicro.demand.daily.signals import Layout, Signals
-from ecmicro.demand.daily.training_days import TrainingDays, by_date, dates_of
-from ecmicro.demand.daily.uncertainty import LEAST_DRIFT, OPTIMISM, OUTLYING, ErrorModel, robust_sd
 from ecmicro.errors import InputError, count_of
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
@@ -33,7 +50,7 @@ FEWEST_DAYS = 56
 # The share of days at each end whose response goes on beyond the observed temperatures.
 TAIL_SHARE = 0.05
 # An assumption: no data can say how well that slope holds out there.
-TAIL_DOUBT = 0.25
+TAIL_SLOPE_CV = 0.25
 
 
 class Estimate(NamedTuple):
@@ -112,8 +129,8 @@ class DailyModel(RegressorMixin, BaseEstimator):
         days = self.history_.around(features)
         estimate = self._estimate(days, dates)
         variance = self._variance(estimate)
-        if (doubt := self.history_.temperature_doubt(features, dates)).any():
-            shift = pd.Series(doubt, dates).reindex(days.index, fill_value=0).to_numpy()
+        if (tmean_sd := self.history_.temperature_sd(features, dates)).any():
+            shift = pd.Series(tmean_sd, dates).reindex(days.index, fill_value=0).to_numpy()
             for other in (self._estimate(warmed(days, s), dates) for s in (-shift, shift)):
                 variance += (other.within + other.step - estimate.within - estimate.step) ** 2 / 2
         sd, slope = np.sqrt(variance), self.scale_.slope(estimate.within)
@@ -137,7 +154,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         normal = np.random.default_rng(self.seed).standard_normal((draws, len(self.root_) + 1)).T
         normal = np.pad(normal, [(0, 0), (1, 0)])
         within = estimate.within[:, None] + estimate.design @ (self.root_.T @ normal[1:])
-        step = estimate.step[:, None] * (1 + TAIL_DOUBT * normal[0])
+        step = estimate.step[:, None] * (1 + TAIL_SLOPE_CV * normal[0])
         return pd.DataFrame(self.scale_.back(within) + self.scale_.slope(within) * step, X.index)
 
     def temperature_response(self, bins: int = 30) -> pd.Series:
@@ -235,7 +252,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         outside = terms.days_outside(layout, signals)
         widening = np.interp(outside, [0, 2 * terms.SPELL_DAYS], [1, self.uncertainty_.widening])
         drift = (LEAST_DRIFT / self.scale_.spread) ** 2 * outside / YEAR_DAYS
-        return variance * (OPTIMISM * widening) ** 2 + drift + (TAIL_DOUBT * estimate.step) ** 2
+        return variance * (OPTIMISM * widening) ** 2 + drift + (TAIL_SLOPE_CV * estimate.step) ** 2
 
 
 def quantile_name(level: float) -> str:

@@ -10,22 +10,20 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from ecmicro.demand.daily import activity
 from ecmicro.demand.daily.calendar import public_holidays
-from ecmicro.demand.daily.drivers import AT_REST, HOLIDAY
+from ecmicro.demand.daily.data import ONE_REGION, DailyData, Record, screened
+from ecmicro.demand.daily.drivers import AT_REST, HOLIDAY, MOST_DAYS
+from ecmicro.demand.daily.emissions import grams_per_kwh, load_unit
 from ecmicro.demand.daily.features import FeatureChoice, as_features
-from ecmicro.demand.daily.record import ONE_REGION, DailyData, Record, screened
-from ecmicro.demand.daily.training_days import MOST_DAYS
-from ecmicro.demand.daily.weather import PopulationWeights, with_derived
+from ecmicro.demand.daily.weather import PopulationWeights, read_population, with_derived
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any, merge_findings
-from ecmicro.io import activity
 from ecmicro.io.columns import named_column
 from ecmicro.io.days import to_days
-from ecmicro.io.energy_units import grams_per_kwh, load_unit
 from ecmicro.io.files import PathLike, expand_paths
 from ecmicro.io.hours import time_columns
 from ecmicro.io.ids import match_ids, read_ids
-from ecmicro.io.population import read_population
 from ecmicro.io.tables import Table, read_each
 from ecmicro.limits import require_at_most
 from ecmicro.weather.aggregation import zone_labels

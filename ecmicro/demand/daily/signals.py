@@ -13,8 +13,8 @@ from ecmicro.demand.daily.drivers import (
     HOLIDAY,
     TEMPERATURE,
     day_numbers,
+    exponential_mean,
     harmonics,
-    remembered,
     temperatures,
     thermal_memory,
 )
@@ -142,8 +142,8 @@ class Layout:
             if self.main == TEMPERATURE and name in temperatures(days.columns):
                 values = values - days[TEMPERATURE].to_numpy()
             series[f"{name}: today"] = values
-            series[f"{name}: days"] = remembered(values, 1.5)
-            series[f"{name}: weeks"] = remembered(values, 7)
+            series[f"{name}: days"] = exponential_mean(values, 1.5)
+            series[f"{name}: weeks"] = exponential_mean(values, 7)
         return series
 
 

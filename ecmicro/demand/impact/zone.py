@@ -1,4 +1,4 @@
-"""The climate impact of one zone."""
+"""The climate impact of one zone: its months, the shape of its year, and a linear benchmark."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from ecmicro.demand.impact.boxes import ClimateRegressor, usual_weather
-from ecmicro.demand.impact.least_squares import least_squares
-from ecmicro.demand.impact.seasons import SEASON_MONTHS, shape_of, zero_impact_c
+from ecmicro.demand.impact.regressors import ClimateRegressor, monthly_normals
 from ecmicro.errors import InputError
 from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.comparison import Comparison
@@ -20,6 +19,13 @@ from ecmicro.learn.scores import point_scores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# With twelve months to look at, an impact must pass 1.5 times its own 95% half_width to count.
+SIMULTANEOUS = 1.5
+SMALLEST_IMPACT_PCT = 1.0
+# A trough is broad if four months lie within a tenth of the range of it; a sine's is not.
+BROAD_MONTHS, BROAD_SHARE = 4, 0.1
+SEASON_MONTHS = 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -134,12 +140,12 @@ class ZoneImpact:
 
 def monthly_impacts(regressor: ClimateRegressor) -> pd.DataFrame:
     """Return `ZoneImpact.months`."""
-    usual = usual_weather(regressor.features[regressor.climate])
-    means, mean_use = regressor.box_means(usual), regressor.use.mean()
+    usual = monthly_normals(regressor.features[regressor.climate])
+    means, mean_use = regressor.mean_use_in(usual), regressor.use.mean()
     # A resample of high years raises every month alike, which says nothing about the climate.
-    reach = regressor.reach(means[1:] - means[1:].mean(axis=1, keepdims=True))
+    half_width = regressor.half_width(means[1:] - means[1:].mean(axis=1, keepdims=True))
     impact = means[0] - mean_use
-    columns = {"impact": impact, "lower": impact - reach, "upper": impact + reach}
+    columns = {"impact": impact, "lower": impact - half_width, "upper": impact + half_width}
     weather = {
         "tmean_c": usual["mean", "tmean_c"],
         "tmean_sd_c": usual["std", "tmean_c"],
@@ -153,3 +159,83 @@ def monthly_impacts(regressor: ClimateRegressor) -> pd.DataFrame:
 def coldest_months(months: pd.DataFrame) -> list[int]:
     """Return the cold season, which need not be November to February."""
     return sorted(months.tmean_c.nsmallest(SEASON_MONTHS).index)
+
+
+def shape_of(months: pd.DataFrame) -> tuple[str, str]:
+    """Return the season in which climate raises use, and the shape of the year.
+
+    The season is ``winter``, ``summer``, ``both`` or ``neither``. Winter alone gives a sharp ``V``
+    or a broad ``U``, both give a ``W``, and summer alone gives an inverted V or U.
+
+    Parameters
+    ----------
+    months
+        ``tmean_c, impact_pct, upper_pct`` of the twelve calendar months.
+    """
+    by_warmth = months.sort_values("tmean_c")
+    impact = by_warmth.impact_pct.to_numpy()
+    half_width = np.nan_to_num(by_warmth.upper_pct.to_numpy() - impact)
+    winter, summer = (
+        bool((impact[part] > np.maximum(half_width[part], SMALLEST_IMPACT_PCT)).any())
+        for part in (slice(SEASON_MONTHS), slice(-SEASON_MONTHS, None))
+    )
+    if not (np.abs(impact) > np.maximum(SIMULTANEOUS * half_width, SMALLEST_IMPACT_PCT)).any():
+        return "neither", "flat"
+    if winter and summer:
+        return "both", "W"
+    if not winter and not summer:
+        return "neither", "irregular"
+    depth = impact - impact.min() if winter else impact.max() - impact
+    letter = "U" if (depth <= BROAD_SHARE * np.ptp(impact)).sum() >= BROAD_MONTHS else "V"
+    return ("winter", letter) if winter else ("summer", f"inverted {letter}")
+
+
+def zero_impact_c(months: pd.DataFrame) -> tuple[float, float]:
+    """Return the temperatures below which, and above which, climate raises use; NaN if none.
+
+    The year crosses each twice, in spring and in autumn. Their mean cancels the lag of the bills.
+
+    >>> year = pd.DataFrame({"tmean_c": [0, 10, 20, 10], "impact": [3, -1, -2, -1]})
+    >>> zero_impact_c(year)
+    (7.5, nan)
+    """
+    warmth, impact = months.tmean_c.to_numpy(float), months.impact.to_numpy(float)
+    step_c, step = np.roll(warmth, -1) - warmth, np.roll(impact, -1) - impact
+    crosses = (impact > 0) != (impact + step > 0)
+    at = warmth[crosses] - step_c[crosses] * impact[crosses] / step[crosses]
+    falls_with_warmth = (step * step_c)[crosses] < 0
+    cold, warm = (at[side] for side in (falls_with_warmth, ~falls_with_warmth))
+    return float(cold.mean()) if len(cold) else np.nan, float(warm.mean()) if len(warm) else np.nan
+
+
+def least_squares(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
+    """Return ``term, estimate, se, lower, upper, p_value, r2, n``, with classical errors.
+
+    A column that the earlier ones determine, or that too few rows leave no room for, is NaN.
+    """
+    centres, scales = features.mean(), features.std().replace(0, 1)
+    design = np.column_stack([np.ones(len(use)), (features - centres) / scales])
+    kept: list[int] = []
+    for column in range(design.shape[1]):
+        rank = np.linalg.matrix_rank(design[:, [*kept, column]], tol=1e-7)
+        kept += [column] * bool(len(kept) < rank < len(use))
+    inverse, values = np.linalg.pinv(design[:, kept]), use.to_numpy()
+    residuals, dof = values - design[:, kept] @ (inverse @ values), len(use) - len(kept)
+    # Populations beside degrees are solved for in standard units, and carried back.
+    back = np.diag([1.0, *1 / scales])
+    back[0, 1:] = -centres / scales
+    weights = back[np.ix_(kept, kept)] @ inverse
+    estimate = weights @ values
+    se = np.sqrt((weights**2).sum(axis=1) * (residuals @ residuals) / dof)
+    half_width = stats.t.ppf(0.975, dof) * se
+    columns = {
+        "estimate": estimate,
+        "se": se,
+        "lower": estimate - half_width,
+        "upper": estimate + half_width,
+        "p_value": 2 * stats.t.sf(np.abs(estimate) / np.where(se > 0, se, np.nan), dof),
+    }
+    table = pd.DataFrame(columns, kept).reindex(range(design.shape[1]))
+    table.insert(0, "term", ["intercept", *features.columns])
+    r2 = 1 - residuals.var() / values.var() if np.ptp(values) else np.nan
+    return table.assign(r2=r2, n=len(use))

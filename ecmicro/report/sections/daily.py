@@ -3,16 +3,15 @@
 import pandas as pd
 
 from ecmicro.demand.daily.analysis import DailyDemand
-from ecmicro.demand.daily.trials import DEFAULT, TESTS
+from ecmicro.demand.daily.validation import DEFAULT, TESTS
 from ecmicro.plots import daily as plots
-from ecmicro.plots import daily_checks as checks
 from ecmicro.plots.months import name_of
 from ecmicro.report.content import Block, Listing, Picture, Section, listing
 
 
 def daily_sections(result: DailyDemand) -> list[Section]:
     """Return a section on the default model and, if they were tried, one on the paper's."""
-    hidden = all("later" in trials for trials in result.trials.values())
+    hidden = all("later" in holdouts for holdouts in result.holdouts.values())
     blocks: list[Block] = [
         "The model takes in the weather of the day and of the days before, the calendar, the days "
         "around holidays, any activity indices, and a slowly moving level. It never uses past "
@@ -76,18 +75,20 @@ def _scores(result: DailyDemand) -> Listing:
     }
     caption = (
         f"Scores on days that no model saw, in {result.data.unit or 'the unit of demand'}"
-        f"{', averaged over the zones' * (len(result.trials) > 1)}. Peak days are the tenth with "
+        f"{', averaged over the zones' * (len(result.holdouts) > 1)}. Peak days are the tenth with "
         "the highest prediction."
     )
     return listing(rows.assign(test=rows.test.mask(rows.test.duplicated(), "")), columns, caption)
 
 
 def _paper_section(result: DailyDemand) -> Section:
-    weeks = {zone: trials["weeks"] for zone, trials in result.trials.items() if "weeks" in trials}
+    weeks = {
+        zone: holdouts["weeks"] for zone, holdouts in result.holdouts.items() if "weeks" in holdouts
+    }
     zone = max(weeks, key=lambda each: weeks[each].demand.mean())
-    trial, label = weeks[zone], result.data.label
-    later, importance = result.trials[zone].get("later"), trial.importance()
-    curves = {model: trial.validation_curve(model) for model in trial.tunings}
+    holdout, label = weeks[zone], result.data.label
+    later, importance = result.holdouts[zone].get("later"), holdout.importance()
+    curves = {model: holdout.validation_curve(model) for model in holdout.tunings}
     blocks: list[Block] = [
         "Four common models were searched on three quarters of the weeks, with each day's own "
         "weather and calendar as features."
@@ -95,26 +96,26 @@ def _paper_section(result: DailyDemand) -> Section:
         * (len(weeks) > 1),
         Picture(plots.plot_importance(importance), "How much each model leans on each feature."),
         Picture(
-            plots.plot_effects(trial, importance.index, label),
+            plots.plot_effects(holdout, importance.index, label),
             f"Accumulated local effects in the best of the four: "
-            f"{plots.model_name(trial.best_of_paper)}.",
+            f"{plots.model_name(holdout.best_of_paper)}.",
         ),
         Picture(
-            checks.plot_taylor(weeks),
+            plots.plot_taylor(weeks),
             "Taylor diagram of the hidden weeks. The star is a perfect model; errors are in "
             "standard deviations of demand.",
         ),
         Picture(
-            checks.plot_residuals(trial),
+            plots.plot_residuals(holdout),
             "Errors on hidden weeks: against a normal sample (left), and how long they last "
             "(right).",
         ),
         Picture(
-            checks.plot_validation_curves(curves),
+            plots.plot_validation_curves(curves),
             "Curves that part show overfitting. Bars are one standard deviation over the folds.",
         ),
     ]
     if later:
         caption = "The last twelve weeks, split into three parts, as foretold from the year before."
-        blocks.append(Picture(checks.plot_decomposition(later, label), caption))
+        blocks.append(Picture(plots.plot_decomposition(later, label), caption))
     return Section("What drives daily demand", blocks=blocks)

@@ -1,7 +1,7 @@
 """Downscaling: its skill, the climate that it projects, and the regressors compared."""
 
 from ecmicro.downscaling.analysis import Downscaling
-from ecmicro.downscaling.contest import Contest
+from ecmicro.downscaling.comparison import RegressorComparison
 from ecmicro.errors import count_of
 from ecmicro.learn.regressors import title_of
 from ecmicro.plots import downscaling as plots
@@ -11,8 +11,10 @@ MOST_ROWS = 20
 LEVELS = {"all": "", "koppen": "Köppen class ", "zone": "Zone ", "station_id": ""}
 
 
-def downscaling_section(result: Downscaling, contest: Contest | None = None) -> Section:
-    """Show the error on unseen years, then each run's change, then any contest."""
+def downscaling_section(
+    result: Downscaling, comparison: RegressorComparison | None = None
+) -> Section:
+    """Show the error on unseen years, then each run's change, then any comparison."""
     unit, conclusions = f" {result.stations.unit}".rstrip(), []
     blocks: list[Block] = [
         f"Each station's {result.stations.column} is learnt from "
@@ -64,10 +66,10 @@ def downscaling_section(result: Downscaling, contest: Contest | None = None) -> 
         )
     if len(result.checks):
         blocks.append(_checks(result))
-    if contest:
+    if comparison:
         blocks += [
-            Picture(plots.plot_contest(contest), "Regressors on the same six predictors."),
-            _winners(contest),
+            Picture(plots.plot_regressors(comparison), "Regressors on the same six predictors."),
+            _winners(comparison),
         ]
     return Section("Downscaling", conclusions, blocks)
 
@@ -86,8 +88,10 @@ def _checks(result: Downscaling) -> Listing:
     return listing(result.checks.sort_values("p_value").head(MOST_ROWS), columns, caption)
 
 
-def _winners(contest: Contest) -> Listing:
-    rows = contest.winners.iloc[::-1].sort_values("level", key=lambda s: s.map(list(LEVELS).index))
+def _winners(comparison: RegressorComparison) -> Listing:
+    rows = comparison.winners.iloc[::-1].sort_values(
+        "level", key=lambda s: s.map(list(LEVELS).index)
+    )
     rows = rows.assign(name=rows.level.map(LEVELS) + rows.name.replace("all", "All stations"))
     columns = {
         "name": ("Where", "{}"),

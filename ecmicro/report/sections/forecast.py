@@ -1,7 +1,7 @@
 """The response to weather, the forecast, and its backtest."""
 
-from ecmicro.demand.backtest import Backtest
-from ecmicro.demand.forecast import Forecast
+from ecmicro.demand.monthly.backtest import Backtest
+from ecmicro.demand.monthly.forecast import Forecast
 from ecmicro.errors import count_of
 from ecmicro.plots.forecast import MOST_PANELS
 from ecmicro.plots.layers import zone_name

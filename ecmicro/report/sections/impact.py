@@ -5,7 +5,7 @@ import calendar
 import numpy as np
 import pandas as pd
 
-from ecmicro.demand.impact.estimating import ClimateImpact
+from ecmicro.demand.impact.analysis import ClimateImpact
 from ecmicro.demand.impact.zone import ZoneImpact
 from ecmicro.errors import count_of
 from ecmicro.learn.regressors import title_of

@@ -1,6 +1,6 @@
 """Large-scale weather and climate models, brought down to stations."""
 
-from ecmicro.downscaling import CONTEST_FILES, FILES
+from ecmicro.downscaling import COMPARISON_FILES, FILES
 from ecmicro.study.conditions import require_daily_for_lags
 from ecmicro.study.workspace import Skipped, Stage, Workspace
 
@@ -13,8 +13,8 @@ def _downscale(work: Workspace) -> object:
     if not wanted.stations:
         raise Skipped("Name `stations`, with `predictors` or `scenarios`, under [downscaling].")
     from ecmicro.downscaling.analysis import downscale
-    from ecmicro.downscaling.contest import compare_regressors
-    from ecmicro.downscaling.fields import read_model_runs, read_predictors
+    from ecmicro.downscaling.comparison import compare_regressors
+    from ecmicro.downscaling.predictors import read_model_runs, read_predictors
     from ecmicro.downscaling.stations import read_stations
     from ecmicro.projection.periods import parse_period
     from ecmicro.report.sections.downscaling import downscaling_section
@@ -40,5 +40,5 @@ def _downscale(work: Workspace) -> object:
     return result.simulations if result.has_weather_scenarios else None
 
 
-NAMES = tuple(PREFIX + name for name in (*FILES, *CONTEST_FILES))
+NAMES = tuple(PREFIX + name for name in (*FILES, *COMPARISON_FILES))
 STAGES = [Stage("downscaling", "Downscaling", _downscale, NAMES, ("downscaling",))]

@@ -30,7 +30,7 @@ def _bring_weather(work: Workspace) -> None:
 
 
 def _forecast(work: Workspace) -> dict[str, object]:
-    from ecmicro.demand.forecast import forecast_demand
+    from ecmicro.demand.monthly.forecast import forecast_demand
     from ecmicro.report.sections.forecast import forecast_sections
 
     wanted = work.study.forecast

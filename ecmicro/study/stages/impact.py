@@ -27,7 +27,7 @@ def require_history(work: Workspace) -> History:
 
 def _estimate(work: Workspace) -> None:
     history = require_history(work)
-    from ecmicro.demand.impact.estimating import climate_impact
+    from ecmicro.demand.impact.analysis import climate_impact
     from ecmicro.report.sections.impact import impact_section
 
     impact = climate_impact(history, seed=work.study.seed, **work.study.impact.options())

@@ -1,4 +1,4 @@
-"""The model of each zone's monthly use, and its predictions."""
+"""The model of each zone's monthly use: its training months, normal weather and predictions."""
 
 from __future__ import annotations
 
@@ -9,12 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ecmicro.demand import normals
-from ecmicro.demand.estimation import Estimate, estimate
-from ecmicro.demand.fittable import cell_names, fittable
-from ecmicro.demand.response import PARAMETERS, WeatherResponse
-from ecmicro.demand.variation import COEFFICIENTS
-from ecmicro.errors import InputError
+from ecmicro.demand.history import TooShort
+from ecmicro.demand.monthly.estimation import Estimate, estimate
+from ecmicro.demand.monthly.hierarchical import COEFFICIENTS
+from ecmicro.demand.monthly.response import (
+    LONGEST_LAG,
+    PARAMETERS,
+    WeatherResponse,
+    as_billed,
+    without_gaps,
+)
+from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.tidy import long_table
 from ecmicro.limits import require_at_most
@@ -25,7 +30,14 @@ MOST_MONTHS_AHEAD = 120
 MOST_ZONES = 300
 # Half a 95% interval, in standard deviations. It is that of Student's t, since the variances are
 # estimates and real errors have heavy tails.
-REACH = special.stdtrit(10, 0.975)
+T_95 = special.stdtrit(10, 0.975)
+
+FEWEST_MONTHS, FEWEST_ZONE_MONTHS = 24, 12
+# Older months say little about today's homes, and the work grows with the cube of their number.
+MOST_MONTHS = 180
+LEAST_COVERED = 0.9
+
+NORMAL_YEARS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,20 +92,20 @@ class DemandModel:
         ahead = self._ahead(months)
         known = self._known_weather(weather, ahead)
         base, variance = self._base_use(ahead, known)
-        factors = normals.factors_by_year(self.response, ahead, self.normal, known)
+        factors = factors_by_year(self.response, ahead, self.normal, known)
         if (years := len(factors)) > 1:
             variance += np.log(factors).var(axis=0, ddof=1) * (1 + 1 / years)
-        hec, reach = base * factors.mean(axis=0), np.exp(REACH * np.sqrt(variance))
+        hec, ratio = base * factors.mean(axis=0), np.exp(T_95 * np.sqrt(variance))
         kind = weather if isinstance(weather, str) else "given"
         kinds = np.where(known.over(ahead).tmean_c.notna(), kind, "normal")
-        columns = {"hec": hec, "lower": hec / reach, "upper": hec * reach, "weather": kinds}
+        columns = {"hec": hec, "lower": hec / ratio, "upper": hec * ratio, "weather": kinds}
         return long_table(columns, zone=self.hec.index, month=ahead)
 
     def normalised(self) -> pd.DataFrame:
         """Return the history as it would have been in normal weather, as zones by months."""
         months = self.hec.columns
         normal, actual = (
-            normals.factors_by_year(self.response, months, self.normal, known).mean(axis=0)
+            factors_by_year(self.response, months, self.normal, known).mean(axis=0)
             for known in (None, self.weather)
         )
         return self.hec * normal / actual
@@ -109,7 +121,7 @@ class DemandModel:
         if isinstance(weather, str):
             if weather not in ("actual", "normal"):
                 raise InputError(f"The weather is 'actual', 'normal' or given, not {weather!r}.")
-            past = normals.with_lead_in(self.hec.columns)
+            past = with_lead_in(self.hec.columns)
             return self.weather if weather == "actual" else self.weather.over(past)
         given = weather.at(self.hec.index).over(ahead)
         if given.tmean_c.isna().all(axis=None):
@@ -117,13 +129,13 @@ class DemandModel:
                 f"The weather given for the forecast runs from {weather.months[0]} to "
                 f"{weather.months[-1]}, and has none of its months, {ahead[0]} to {ahead[-1]}."
             )
-        return normals.followed_by(self.weather, given, ahead[0])
+        return followed_by(self.weather, given, ahead[0])
 
     def _base_use(self, ahead: pd.PeriodIndex, known: Weather) -> tuple[np.ndarray, np.ndarray]:
         """Return monthly use without weather, and the variance of log use in the known weather."""
         count, model = len(ahead), self.fit.model(ahead=len(ahead))
-        span = normals.with_lead_in(self.hec.columns.append(ahead))
-        derivatives = self.fit.linearised(normals.filled(known.over(span)))[1][:, -count:]
+        span = with_lead_in(self.hec.columns.append(ahead))
+        derivatives = self.fit.linearised(with_normal_gaps(known.over(span)))[1][:, -count:]
         # A month's log use is its place on the path, plus the parameters' errors at work on it.
         reading = np.zeros((len(self.hec), count, len(model.shared)))
         reading[..., :COEFFICIENTS] = derivatives * self.fit.free[:, None]
@@ -134,7 +146,7 @@ class DemandModel:
 
 
 def fit_demand(
-    hec: pd.DataFrame, weather: Weather, *, normal_years: int = normals.NORMAL_YEARS
+    hec: pd.DataFrame, weather: Weather, *, normal_years: int = NORMAL_YEARS
 ) -> DemandModel:
     """Fit all zones together, so that each borrows from the others what its own data leaves open.
 
@@ -149,8 +161,8 @@ def fit_demand(
     """
     require_at_most(len(hec), MOST_ZONES, "zones", "Join them into fewer.")
     weather = weather.at(hec.index)
-    hec, findings = fittable(hec, weather)
-    normal = normals.recent_years(weather, hec.columns[-1], normal_years)
+    hec, findings = training_months(hec, weather)
+    normal = recent_years(weather, hec.columns[-1], normal_years)
     if (bare := normal.tmean_c.isna().all(axis=1)).any():
         raise InputError(
             f"Zone {str(bare.idxmax())!r} has no weather in the years that make normal weather, "
@@ -158,13 +170,13 @@ def fit_demand(
         )
     fit = estimate(
         _log_daily(hec) - _mean_log(hec),
-        normals.filled(weather.over(normals.with_lead_in(hec.columns))),
+        with_normal_gaps(weather.over(with_lead_in(hec.columns))),
         normal.daily_sd_c,
         monthly_climatology(normal.precip_mm, normal.months.month),
     )
     findings += finding_if_any(
         "outlying_month",
-        cell_names(hec, fit.doubt > 0),
+        cell_names(hec, fit.outlier_variance > 0),
         "A zone's use in a month is far from what its weather and the other months suggest.",
         "The month counts for less in the forecast.",
     )
@@ -177,3 +189,100 @@ def _log_daily(hec: pd.DataFrame) -> np.ndarray:
 
 def _mean_log(hec: pd.DataFrame) -> np.ndarray:
     return np.nanmean(_log_daily(hec), axis=1, keepdims=True)
+
+
+def training_months(hec: pd.DataFrame, weather: Weather) -> tuple[pd.DataFrame, list[Finding]]:
+    """Return the recent months of use, with NaN where there is no weather to go with it."""
+    hec = hec.where(hec > 0).dropna(axis=1, how="all")
+    if hec.shape[1] < FEWEST_MONTHS:
+        raise TooShort(
+            f"The history has {count_of(hec.shape[1], 'month')} of use. Telling season, weather "
+            f"and trend apart takes at least {FEWEST_MONTHS}."
+        )
+    months = pd.period_range(hec.columns.min(), hec.columns.max(), name="month")
+    findings = finding_if_any(
+        "old_months",
+        months[:-MOST_MONTHS],
+        f"The use goes back more than {MOST_MONTHS // 12} years.",
+        "The forecast rests on the later months.",
+    )
+    hec = hec.reindex(columns=months[-MOST_MONTHS:])
+    counts = hec.count(axis=1)
+    if counts.min() < FEWEST_ZONE_MONTHS:
+        raise TooShort(
+            f"Zone {str(counts.idxmin())!r} has {count_of(counts.min(), 'month')} of use, and "
+            f"needs {FEWEST_ZONE_MONTHS}. Join it to another zone, or leave it out."
+        )
+    bare = hec.notna() & weather.over(hec.columns).tmean_c.isna()
+    if (share := bare.sum(axis=1) / counts).max() > 1 - LEAST_COVERED:
+        zone = share.idxmax()
+        lacking = hec.columns[bare.loc[zone]]
+        raise InputError(
+            f"The weather does not cover the use: zone {str(zone)!r} has none in {len(lacking)} of "
+            f"its {counts[zone]} months, between {lacking[0]} and {lacking[-1]}. The weather runs "
+            f"from {weather.months[0]} to {weather.months[-1]}. Add those months, or shorten the "
+            "use with --first-month and --last-month (first_month and last_month in a study file)."
+        )
+    return hec.mask(bare), findings + finding_if_any(
+        "month_without_weather",
+        cell_names(hec, bare.to_numpy()),
+        "Months of use have no weather.",
+        "The forecast's model leaves them out.",
+    )
+
+
+def cell_names(frame: pd.DataFrame, marked: np.ndarray) -> list[str]:
+    """Name the marked cells of a frame of zones by months."""
+    return [f"zone {frame.index[z]}, {frame.columns[m]}" for z, m in np.argwhere(marked)]
+
+
+def with_lead_in(months: pd.PeriodIndex) -> pd.PeriodIndex:
+    """Return the months with those before them whose use reaches their bills."""
+    return pd.period_range(months[0] - LONGEST_LAG, months[-1], name="month")
+
+
+def recent_years(weather: Weather, last: pd.Period, years: int) -> Weather:
+    """Return up to ``years`` whole years of weather, ending with ``last`` at the latest."""
+    if years < 1:
+        raise InputError(f"Normal weather needs at least one year, not {years}.")
+    last = min(last, weather.months[-1])
+    years = min(years, max(1, (last.ordinal - weather.months[0].ordinal + 1) // 12))
+    return weather.over(pd.period_range(end=last, periods=12 * years, name="month"))
+
+
+def followed_by(past: Weather, future: Weather, first: pd.Period) -> Weather:
+    """Return ``past`` before the month ``first``, and ``future`` from then on."""
+
+    def joined(name: str) -> pd.DataFrame | None:
+        parts = [
+            frame.loc[:, (frame.columns.asfreq("M") >= first) == is_future]
+            for frame, is_future in ((getattr(past, name), False), (getattr(future, name), True))
+            if frame is not None
+        ]
+        return pd.concat(parts, axis=1) if parts else None
+
+    return Weather.from_frames(joined("tmean_c"), joined("precip_mm"), joined("daily_c"))
+
+
+def with_normal_gaps(weather: Weather) -> Weather:
+    """Return the weather with the usual temperature of each calendar month in its gaps."""
+    tmean_c = without_gaps(weather.tmean_c.to_numpy(), weather.months.asi8 % 12)
+    return weather.with_monthly(tmean_c=pd.DataFrame(tmean_c, weather.places, weather.months))
+
+
+def factors_by_year(
+    response: WeatherResponse, months: pd.PeriodIndex, normal: Weather, known: Weather | None = None
+) -> np.ndarray:
+    """Return billed use over base use, as years by zones by months.
+
+    Each of the ``normal`` years in turn supplies the months that ``known`` lacks. Use is convex in
+    temperature, so the mean over these years is higher than the use in their mean weather.
+    """
+    span, count = with_lead_in(months), len(normal.months)
+    past = without_gaps(response.factor(normal, billed=False).to_numpy(), normal.months.asi8 % 12)
+    starts = np.arange(0, count, 12)[:, None]
+    used = past[:, (span.asi8 - normal.months.asi8[0] + starts) % count].swapaxes(0, 1)
+    if known is not None:
+        given = response.factor(known.over(span), billed=False).to_numpy()
+        used = np.where(np.isnan(given), used, given)
+    return as_billed(used, response.parameters.to_numpy())

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from ecmicro.downscaling import CONTEST_FILES
+from ecmicro.downscaling import COMPARISON_FILES
 from ecmicro.downscaling.analysis import matched
 from ecmicro.downscaling.features import Recipe
-from ecmicro.downscaling.fields import Fields
 from ecmicro.downscaling.model import DownscalingModel, Method
+from ecmicro.downscaling.predictors import Fields
 from ecmicro.downscaling.stations import Stations
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.fitting import run_fits
-from ecmicro.learn.regressors import Model, labelled, make_regressor
+from ecmicro.learn.regressors import Model, make_regressor, models_by_label
 from ecmicro.learn.scores import r2, rmse
 from ecmicro.learn.selection import select_columns
 from ecmicro.weather.model import Weather
@@ -33,7 +33,7 @@ PRESET = Method(Recipe(cells=4, lags=0), selection="mutual_information", keep=6)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Contest:
+class RegressorComparison:
     """``table`` has ``station_id, regressor, rmse, nse`` on the last quarter of the times."""
 
     table: pd.DataFrame
@@ -54,7 +54,7 @@ class Contest:
     @writes_safely
     def write(self, folder: Path, prefix: str = "") -> None:
         """Write both tables into a folder."""
-        for name, table in zip(CONTEST_FILES, (self.table, self.winners), strict=True):
+        for name, table in zip(COMPARISON_FILES, (self.table, self.winners), strict=True):
             write_csv(table, Path(folder, prefix + name))
 
     def __repr__(self) -> str:
@@ -68,7 +68,7 @@ def compare_regressors(
     *,
     target: str = "tmean_c",
     seed: int = 0,
-) -> Contest:
+) -> RegressorComparison:
     """Fit each regressor to the first three quarters of the times, and score it on the rest.
 
     The predictors are the six with most mutual information among the four nearest cells of each
@@ -85,7 +85,7 @@ def compare_regressors(
 
     Returns
     -------
-    Contest
+    RegressorComparison
         RMSE, in the target's unit, and Nash-Sutcliffe efficiency by station and regressor.
 
     Examples
@@ -93,13 +93,13 @@ def compare_regressors(
     >>> import ecmicro as ec
     >>> months = pd.period_range("2001-01", periods=96, freq="M")
     >>> rows = pd.DataFrame({"month": months, "tmean_c": [n * 7 % 11 for n in range(96)]})
-    >>> contest = ec.compare_regressors(ec.read_weather(rows), ec.read_predictors(rows), ["knn"])
-    >>> contest.table.regressor.tolist()
+    >>> comparison = ec.compare_regressors(ec.read_weather(rows), ec.read_predictors(rows), ["knn"])
+    >>> comparison.table.regressor.tolist()
     ['knn']
     """
     stations = Stations.of(stations, target) if isinstance(stations, Weather) else stations
     absent = [] if regressors or find_spec("xgboost") else ["xgboost"]
-    models = labelled(regressors or [name for name in TEN if name not in absent])
+    models = models_by_label(regressors or [name for name in TEN if name not in absent])
     stations, predictors = matched(stations, predictors)
     cut = int(TRAINING_SHARE * len(stations.values))
     earlier, later = stations.values.iloc[:cut], stations.values.iloc[cut:]
@@ -108,7 +108,7 @@ def compare_regressors(
     )
     rain = stations.variable == "pr"
 
-    def contest(position: int) -> list[tuple]:
+    def score_station(position: int) -> list[tuple]:
         seen, observed = targets.iloc[:, position].dropna(), later.iloc[:, position].dropna()
         if min(len(seen), len(observed)) < 12:
             return []
@@ -125,7 +125,7 @@ def compare_regressors(
             rows.append((observed.name, name, rmse(observed, values), r2(observed, values)))
         return rows
 
-    rows = [row for each in run_fits(contest, range(len(stations.about))) for row in each]
+    rows = [row for each in run_fits(score_station, range(len(stations.about))) for row in each]
     findings = finding_if_any(
         "regressor_not_installed",
         absent,
@@ -133,4 +133,4 @@ def compare_regressors(
         'The other nine were compared. To add it, run: pip install "ecmicro[xgboost]"',
     )
     table = pd.DataFrame(rows, columns=["station_id", "regressor", "rmse", "nse"])
-    return Contest(table.dropna(subset="rmse"), stations, tuple(findings))
+    return RegressorComparison(table.dropna(subset="rmse"), stations, tuple(findings))

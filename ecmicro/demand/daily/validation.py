@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ecmicro.demand.daily.data import Record
 from ecmicro.demand.daily.drivers import filled
 from ecmicro.demand.daily.model import FEWEST_DAYS, DailyModel
-from ecmicro.demand.daily.record import Record
 from ecmicro.learn.explanation import permutation_importance
 from ecmicro.learn.local_effects import accumulated_effects
 from ecmicro.learn.scores import coverage, point_scores
@@ -34,7 +34,7 @@ EXTREME_SHARE = 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Trial:
+class Holdout:
     """One split of a zone's days.
 
     Attributes
@@ -125,7 +125,7 @@ def splits_of(dates: pd.DatetimeIndex, seed: int) -> dict[str, Split]:
     }
 
 
-def run_trial(record: Record, split: Split, model: DailyModel, draws: int) -> Trial:
+def validate(record: Record, split: Split, model: DailyModel, draws: int) -> Holdout:
     """Fit every model to the split's training days. With no ``draws``, only the default one."""
     demand, features = record.usable, paper_features(record)
     seen = demand.iloc[split.train]
@@ -136,7 +136,7 @@ def run_trial(record: Record, split: Split, model: DailyModel, draws: int) -> Tr
     features[known.columns] = filled(record.features[known.columns], known.asfreq("D"))
     features = features.astype(float)
     tunings = tune_paper_models(features.iloc[split.train], seen, draws, model.seed)
-    return Trial(features, demand, split, bands, tunings, model.seed)
+    return Holdout(features, demand, split, bands, tunings, model.seed)
 
 
 def tune_paper_models(

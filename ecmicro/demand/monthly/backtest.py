@@ -9,10 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ecmicro.demand import normals
-from ecmicro.demand.fittable import FEWEST_MONTHS, FEWEST_ZONE_MONTHS
 from ecmicro.demand.history import TooShort
-from ecmicro.demand.model import DemandModel, fit_demand
+from ecmicro.demand.monthly.model import (
+    FEWEST_MONTHS,
+    FEWEST_ZONE_MONTHS,
+    DemandModel,
+    fit_demand,
+    with_normal_gaps,
+)
 from ecmicro.errors import count_of
 from ecmicro.io.tidy import long_table
 from ecmicro.learn.splitters import rolling_origin
@@ -138,7 +142,7 @@ def _predicted(model: DemandModel, ahead: pd.PeriodIndex, weather: str = "actual
 def _by_degree_days(past: pd.DataFrame, weather: Weather, ahead: pd.PeriodIndex) -> np.ndarray:
     """Regress each zone's daily use on its heating and cooling degree days."""
     months, origin = past.columns.append(ahead), past.shape[1]
-    weather, days = normals.filled(weather.over(months)), months.days_in_month.to_numpy()
+    weather, days = with_normal_gaps(weather.over(months)), months.days_in_month.to_numpy()
     terms = [
         weather.heating_degree_days(CUSTOMARY_BALANCE_C),
         weather.cooling_degree_days(CUSTOMARY_BALANCE_C),

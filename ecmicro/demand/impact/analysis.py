@@ -11,8 +11,7 @@ import pandas as pd
 
 from ecmicro.demand.history import History
 from ecmicro.demand.impact import FILES
-from ecmicro.demand.impact.boxes import ClimateRegressor
-from ecmicro.demand.impact.choosing import Protocol
+from ecmicro.demand.impact.regressors import ClimateRegressor, Protocol
 from ecmicro.demand.impact.zone import ZoneImpact, coldest_months, monthly_impacts
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding

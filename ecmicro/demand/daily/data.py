@@ -88,7 +88,7 @@ class DailyData:
         )
 
 
-def spell_days(zone: str, dates: pd.DatetimeIndex) -> list[str]:
+def day_labels(zone: str, dates: pd.DatetimeIndex) -> list[str]:
     """Name some days of a zone, for a finding."""
     prefix = "" if zone == ONE_REGION else f"zone {zone}, "
     return [prefix + date for date in dates.strftime("%Y-%m-%d")]
@@ -110,25 +110,25 @@ def screened(zone: str, record: Record) -> tuple[Record, list[Finding]]:
     findings = [
         *finding_if_any(
             "missing_days",
-            spell_days(zone, features.index.difference(demand.index)),
+            day_labels(zone, features.index.difference(demand.index)),
             "Days are missing between the first and the last.",
             "The model was fitted without them.",
         ),
         *finding_if_any(
             "gross_daily_error",
-            [f"{d}: {v:g}" for d, v in zip(spell_days(zone, gross), demand[gross], strict=True)],
+            [f"{d}: {v:g}" for d, v in zip(day_labels(zone, gross), demand[gross], strict=True)],
             f"Daily demand is not positive, or is {GROSS_FACTOR} times off the weeks around it.",
             "Those days were predicted, but not fitted or scored.",
         ),
         *finding_if_any(
             "no_temperature",
-            spell_days(zone, demand.index[cold]),
+            day_labels(zone, demand.index[cold]),
             "Days have no temperature.",
             "They were not fitted, and were predicted from an estimate, with a wider interval.",
         ),
         *finding_if_any(
             "feature_gaps",
-            spell_days(zone, demand.index[listed.isna().any(axis=1) & ~cold]),
+            day_labels(zone, demand.index[listed.isna().any(axis=1) & ~cold]),
             "Days lack some feature.",
             "It was filled in from the days around and from its normal.",
         ),

@@ -44,7 +44,7 @@ class Prior(NamedTuple):
     noise: float
 
     @classmethod
-    def first(cls, blocks: int) -> Self:
+    def initial(cls, blocks: int) -> Self:
         return cls(np.full(blocks, INITIAL_VARIANCE), INITIAL_VARIANCE)
 
 
@@ -75,7 +75,7 @@ def solve(moments: Moments, block: np.ndarray, prior: Prior) -> Posterior:
     return Posterior(coefficients, inverse * np.sqrt(prior.noise), edf.clip(0, 1))
 
 
-def learn_prior(moments: Moments, block: np.ndarray, prior: Prior, rounds: int) -> Prior:
+def maximise_evidence(moments: Moments, block: np.ndarray, prior: Prior, rounds: int) -> Prior:
     """Take some fixed-point steps towards the prior of greatest marginal likelihood."""
     for _ in range(rounds):
         coefficients, _, edf = solve(moments, block, prior)

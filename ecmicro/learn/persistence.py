@@ -17,7 +17,7 @@ NEGLIGIBLE_SHIFT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Lasting:
+class FittedRegressor:
     """A fitted estimator beside the rows that it was fitted to.
 
     ecmicro's own estimators are saved as their arrays. Any other is saved as the parameters that

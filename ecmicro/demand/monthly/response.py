@@ -112,9 +112,9 @@ class WeatherResponse:
     def to_frame(self) -> pd.DataFrame:
         """Return ``zone, term, estimate, lower, upper``, with 95% intervals."""
         estimate = self.estimates
-        reach = 1.96 * np.sqrt(self.covariance.diagonal(axis1=1, axis2=2))
-        lower = np.maximum(estimate - reach, np.where(NEVER_NEGATIVE, 0, -np.inf))
-        columns = {"estimate": estimate, "lower": lower, "upper": estimate + reach}
+        half_width = 1.96 * np.sqrt(self.covariance.diagonal(axis1=1, axis2=2))
+        lower = np.maximum(estimate - half_width, np.where(NEVER_NEGATIVE, 0, -np.inf))
+        columns = {"estimate": estimate, "lower": lower, "upper": estimate + half_width}
         rows = pd.DataFrame({name: frame.stack() for name, frame in columns.items()})
         return rows.rename_axis(["zone", "term"]).reset_index()
 

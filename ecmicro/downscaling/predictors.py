@@ -21,7 +21,7 @@ from ecmicro.weather.runs import Run
 Fields = Mapping[str, Field]
 
 # Weather systems are about this wide. Cells farther from every station are not loaded.
-REACH_KM = 1_500
+SYNOPTIC_KM = 1_500
 # The farthest that a station may be from the nearest cell: one spacing, within these limits.
 OUTSIDE_KM = (50, 450)
 
@@ -88,7 +88,7 @@ def _large_scale(stations: Stations | Weather | None, indices: Sequence[str]) ->
         assert places is not None
         km = nearest_places(places.to_numpy(), lonlat, 1, around=places.to_numpy())[0][:, 0]
         # The nearest cell is always kept, so that a station outside the grid can be told so.
-        near = km <= max(REACH_KM, km.min())
+        near = km <= max(SYNOPTIC_KM, km.min())
         boxes = [parse_index(text).holds(lonlat, 5) for text in indices]
         return np.flatnonzero(np.any([near, *boxes], axis=0))
 
@@ -164,7 +164,7 @@ def nearest_cells(name: str, field: Field, stations: pd.DataFrame, count: int) -
             f"{east:g} and latitudes {south:g} to {north:g}. Check its coordinates, or leave "
             "it out."
         )
-    return [row[distances <= REACH_KM] for row, distances in zip(nearest, km, strict=True)]
+    return [row[distances <= SYNOPTIC_KM] for row, distances in zip(nearest, km, strict=True)]
 
 
 def spacing_km(cells: np.ndarray) -> float:

@@ -6,8 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ecmicro.demand.pooling import PooledModel
-from ecmicro.demand.response import (
+from ecmicro.demand.monthly.hierarchical import (
+    COEFFICIENTS,
+    RESPONSE_PRIOR,
+    HierarchicalModel,
+    Terms,
+    VarianceComponents,
+)
+from ecmicro.demand.monthly.response import (
     LAGS,
     LONGEST_LAG,
     NEVER_NEGATIVE,
@@ -15,15 +21,14 @@ from ecmicro.demand.response import (
     SLOPES,
     weather_factor,
 )
-from ecmicro.demand.variation import COEFFICIENTS, RESPONSE_PRIOR, Terms, Variation
 from ecmicro.weather.model import Weather
 
 # A variance beside which a month's value says nothing.
 UNKNOWN = 1e4
-# In standard errors: what a slope must reach to be kept, and past which a month counts for less.
-CLEAR, OUTLYING = 2.0, 3.5
+# In standard errors: what a slope needs to be kept, and past which a month is down-weighted.
+SIGNIFICANT, OUTLYING = 2.0, 3.5
 LARGEST_STEP = np.array([1.5, 1.5, 0.2, 0.2, 0.3, 0.3, 0.1])
-SETTLED = 0.01 * RESPONSE_PRIOR[:, 2]
+TOLERANCE = 0.01 * RESPONSE_PRIOR[:, 2]
 MOST_STEPS = 8
 ROUNDS = 2
 
@@ -40,7 +45,7 @@ class Estimate:
         It has no gaps, and starts `LONGEST_LAG` months before the use.
     allowed
         Marks the parameters that may differ from 0.
-    doubt
+    outlier_variance
         The extra variance of outlying months.
     """
 
@@ -50,8 +55,8 @@ class Estimate:
     normal_precip_mm: np.ndarray
     parameters: np.ndarray
     allowed: np.ndarray
-    variation: Variation
-    doubt: np.ndarray
+    variation: VarianceComponents
+    outlier_variance: np.ndarray
 
     def linearised(self, weather: Weather) -> tuple[np.ndarray, np.ndarray]:
         """Return the log of the weather's factor and its derivative by each parameter."""
@@ -69,7 +74,7 @@ class Estimate:
         log_factor, design = linear
         from_prior = self.parameters - free * RESPONSE_PRIOR[:, 0]
         values = self.log_use - log_factor + np.einsum("ztp,zp->zt", design, from_prior)
-        noise = np.where(np.isnan(values), UNKNOWN, self.doubt)
+        noise = np.where(np.isnan(values), UNKNOWN, self.outlier_variance)
         return Terms(np.nan_to_num(values), noise, design * free[:, None])
 
     @property
@@ -77,7 +82,7 @@ class Estimate:
         """Mark the parameters that are not held at 0."""
         return self.allowed & ~(NEVER_NEGATIVE & (self.parameters <= 0))
 
-    def model(self, ahead: int = 0) -> PooledModel:
+    def model(self, ahead: int = 0) -> HierarchicalModel:
         """Return the linear model that agrees with the fit near its parameters."""
         return self.variation.model(self.terms(self.linearised(self.weather), self.free), ahead)
 
@@ -89,21 +94,23 @@ def estimate(
     start = np.tile(RESPONSE_PRIOR[:, 0], (len(log_use), 1))
     allowed = np.ones(start.shape, bool)
     allowed[:, PRECIPITATION] = np.isfinite(weather.precip_mm.to_numpy()).any(axis=1)
-    variation, doubt = Variation.expected(len(log_use)), np.zeros(log_use.shape)
-    fit = Estimate(log_use, weather, daily_sd_c, normal_precip_mm, start, allowed, variation, doubt)
+    variation, outlier_variance = VarianceComponents.expected(len(log_use)), np.zeros(log_use.shape)
+    fit = Estimate(
+        log_use, weather, daily_sd_c, normal_precip_mm, start, allowed, variation, outlier_variance
+    )
     # A wild month would otherwise bend the very first fit.
-    fit = _doubting_outliers(_settled(fit, 2), 2 * OUTLYING)
-    fit = _settled(fit, MOST_STEPS // 2)
+    fit = _downweight_outliers(_gauss_newton(fit, 2), 2 * OUTLYING)
+    fit = _gauss_newton(fit, MOST_STEPS // 2)
     for _ in range(ROUNDS):
         terms = fit.terms(fit.linearised(weather), fit.free)
         fit = replace(fit, variation=fit.variation.refitted(terms))
-        fit = _settled(_doubting_outliers(fit, OUTLYING), MOST_STEPS)
-    return _without_unclear(fit)
+        fit = _gauss_newton(_downweight_outliers(fit, OUTLYING), MOST_STEPS)
+    return _drop_insignificant(fit)
 
 
-def _settled(fit: Estimate, most_steps: int) -> Estimate:
+def _gauss_newton(fit: Estimate, most_steps: int) -> Estimate:
     """Take Gauss-Newton steps, holding at 0 the parameters that would turn negative."""
-    pace, last = np.ones((len(fit.parameters), 1)), np.zeros(fit.parameters.shape)
+    step_size, last = np.ones((len(fit.parameters), 1)), np.zeros(fit.parameters.shape)
     for _ in range(most_steps):
         linear, free = fit.linearised(fit.weather), fit.allowed.copy()
         while True:
@@ -114,30 +121,30 @@ def _settled(fit: Estimate, most_steps: int) -> Estimate:
             free &= ~negative
         step = goal - fit.parameters
         # A zone that turns back has overshot.
-        pace[np.sum(step * last / SETTLED**2, axis=1) < 0] *= 0.6
-        last = step * pace / np.abs(step / LARGEST_STEP).max(axis=1, keepdims=True).clip(1)
+        step_size[np.sum(step * last / TOLERANCE**2, axis=1) < 0] *= 0.6
+        last = step * step_size / np.abs(step / LARGEST_STEP).max(axis=1, keepdims=True).clip(1)
         fit = replace(fit, parameters=np.where(free, fit.parameters + last, 0))
-        if (np.abs(last) < SETTLED).all():
+        if (np.abs(last) < TOLERANCE).all():
             break
     return fit
 
 
-def _doubting_outliers(fit: Estimate, threshold: float) -> Estimate:
+def _downweight_outliers(fit: Estimate, threshold: float) -> Estimate:
     """Give each outlying month the variance that its error suggests, the worst ones first."""
-    linear, doubt = fit.linearised(fit.weather), np.zeros(fit.doubt.shape)
+    linear, outlier_variance = fit.linearised(fit.weather), np.zeros(fit.outlier_variance.shape)
     for _ in range(MOST_STEPS):
-        fit = replace(fit, doubt=doubt)
-        error, variance = fit.variation.model(fit.terms(linear, fit.free)).left_out_errors()
+        fit = replace(fit, outlier_variance=outlier_variance)
+        error, variance = fit.variation.model(fit.terms(linear, fit.free)).leave_one_out_errors()
         score = np.abs(error) / np.sqrt(variance)
         # One wild month makes its neighbours look odd too.
         outlying = (score > threshold) & (score > 0.8 * score.max(axis=1, keepdims=True))
         if not outlying.any():
             break
-        doubt = doubt + np.where(outlying, error**2 - variance, 0)
-    return replace(fit, doubt=doubt)
+        outlier_variance = outlier_variance + np.where(outlying, error**2 - variance, 0)
+    return replace(fit, outlier_variance=outlier_variance)
 
 
-def _without_unclear(fit: Estimate) -> Estimate:
+def _drop_insignificant(fit: Estimate) -> Estimate:
     """Set to 0 the slopes that could be chance, and the lags of zones that have no slope left."""
     covariance = fit.model().covariance()[:, :COEFFICIENTS, :COEFFICIENTS]
     sd = np.sqrt(covariance.diagonal(axis1=1, axis2=2).clip(0))
@@ -145,12 +152,14 @@ def _without_unclear(fit: Estimate) -> Estimate:
     for balance, slope in ((0, 2), (1, 3)):
         explained = covariance[:, balance, slope] ** 2 / covariance[:, balance, balance]
         sd[:, slope] = np.sqrt((covariance[:, slope, slope] - explained).clip(0))
-    clear = np.abs(fit.parameters) > CLEAR * sd
+    significant = np.abs(fit.parameters) > SIGNIFICANT * sd
     allowed = fit.allowed.copy()
-    allowed[:, SLOPES] &= clear[:, SLOPES]
+    allowed[:, SLOPES] &= significant[:, SLOPES]
     responsive = allowed[:, SLOPES].sum(axis=1) > 0
     allowed[:, LAGS] &= responsive[:, None]
-    allowed[:, PRECIPITATION] &= responsive | clear[:, PRECIPITATION]
+    allowed[:, PRECIPITATION] &= responsive | significant[:, PRECIPITATION]
     if (allowed == fit.allowed).all():
         return fit
-    return _settled(replace(fit, allowed=allowed, parameters=fit.parameters * allowed), MOST_STEPS)
+    return _gauss_newton(
+        replace(fit, allowed=allowed, parameters=fit.parameters * allowed), MOST_STEPS
+    )

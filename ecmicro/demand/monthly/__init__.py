@@ -1,0 +1,1 @@
+"""Monthly demand: the response to weather, the forecast and its backtest."""
