@@ -49,6 +49,17 @@ def read_areas(
         The coordinate system, if the file names none or a wrong one.
     layer
         The layer or sheet, in a file that has several with ids.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        Valid shapes and their attributes, with ``income`` and ``households`` so named.
+
+    Examples
+    --------
+    >>> places = pd.DataFrame({"ZIP": ["02108", "02109"], "lon": [-71.06, -71.05], "lat": 42.36})
+    >>> read_areas(places).index.tolist()
+    ['02108', '02109']
     """
     chosen = dict(columns or {})
     table, shapes, used = _table_and_shapes(source, chosen, layer)
@@ -81,8 +92,33 @@ def join_attributes(
 ) -> gpd.GeoDataFrame:
     """Return the areas with the columns of another table, matched by id.
 
-    ``columns`` maps ``area_id``, ``income``, ``households`` or any new name to a column of the
-    table. A column that the areas already have is replaced.
+    Parameters
+    ----------
+    areas
+        From `read_areas`.
+    source
+        Any table with the areas' ids, or with the Census API's ``state, county, tract`` and perhaps
+        ``block group``; also that API's JSON.
+    columns
+        From ``area_id``, ``income``, ``households`` or any new name to a column of the table.
+    id_pattern
+        A regular expression for the id within its cell.
+    sheet
+        The sheet of a workbook.
+    decimal
+        ``.`` or ``,``, for a file that leaves it open.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        A column that the areas already had is replaced.
+
+    Examples
+    --------
+    >>> areas = read_areas(pd.DataFrame({"GEOID": ["06037101110"], "lon": -118.3, "lat": 34.3}))
+    >>> census = pd.DataFrame({"B19013_001E": [68972], "state": 6, "county": 37, "tract": 101110})
+    >>> join_attributes(areas, census).income.tolist()
+    [68972.0]
     """
     chosen = dict(columns or {})
 

@@ -151,18 +151,31 @@ def _database(path: Path, table: str | None) -> Stream:
 
     try:
         connection = duckdb.connect(path, read_only=True, config={"enable_external_access": False})
-        names = [row[0] for row in connection.execute("SHOW TABLES").fetchall()]
+        places = connection.execute(
+            "SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL"
+        ).fetchall()
     except duckdb.Error:
         raise InputError(
             f"{path.name}: cannot be opened as a DuckDB database, or is in use."
         ) from None
-    wanted = [name for name in names if name.casefold() == (table or name).casefold()]
+    names = {f"{schema}.{name}".removeprefix("main."): (schema, name) for schema, name in places}
+    asked = table and table.casefold()
+    wanted = [
+        n for n, place in names.items() if asked in (None, n.casefold(), ".".join(place).casefold())
+    ]
+    wanted = wanted or [n for n, (_, bare) in names.items() if bare.casefold() == asked]
     if len(wanted) != 1:
         raise InputError(
             f"{path.name} has the tables {quote_some(names, 12)}. Name one with --table."
         )
-    quoted = '"' + wanted[0].replace('"', '""') + '"'
-    return _relation(connection.sql(f"FROM {quoted}"), f"{path.name} [{wanted[0]}]", connection)
+    # A schema may bear the database's own name, which makes the short form ambiguous.
+    [(database,)] = connection.execute("SELECT current_database()").fetchall()
+    place = ".".join(map(_quoted, (database, *names[wanted[0]])))
+    return _relation(connection.sql(f"FROM {place}"), f"{path.name} [{wanted[0]}]", connection)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _relation(relation: Any, source: str, connection: Any = None) -> Stream:
@@ -171,7 +184,7 @@ def _relation(relation: Any, source: str, connection: Any = None) -> Stream:
 
     def batches(names: Sequence[str], _: Sequence[str]) -> Iterator[Batch]:
         [(rows,)] = relation.count("*").fetchall()
-        chosen = relation.project(", ".join('"' + own[n].replace('"', '""') + '"' for n in names))
+        chosen = relation.project(", ".join(_quoted(own[name]) for name in names))
         with _reading(source):
             yield from _numbered(iter(pa.RecordBatchReader.from_stream(chosen)), names, rows)
         if connection:

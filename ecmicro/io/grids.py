@@ -5,6 +5,7 @@ Blank cells are ``""``; cells past the end of a short row are NaN.
 
 import datetime
 import io
+import json
 import re
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -48,7 +49,18 @@ def grid_of_text(name: str, text: str, dialect: Dialect, cut_short: bool = False
     return _trimmed(grid[: len(grid) - cut_short])
 
 
-def workbook_grids(name: str, data: bytes) -> Iterator[tuple[str, pd.DataFrame]]:
+def json_grid(name: str, data: bytes) -> pd.DataFrame:
+    """Return the cells of a JSON list of rows, as the Census API answers."""
+    try:
+        rows = [["" if cell is None else str(cell) for cell in row] for row in json.loads(data)]
+    except (ValueError, TypeError):
+        raise InputError(f"{name}: this is not a list of rows. It may be truncated.") from None
+    return _trimmed(pd.DataFrame(rows, range(1, len(rows) + 1), dtype=str))
+
+
+def workbook_grids(
+    name: str, data: bytes, decimal: str | None
+) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield the name and the cells of each visible sheet that holds anything."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -60,7 +72,7 @@ def workbook_grids(name: str, data: bytes) -> Iterator[tuple[str, pd.DataFrame]]
             content = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
             rows = content.to_python(skip_empty_area=False)
             if rows:
-                cells = [[_as_text(cell) for cell in row] for row in rows]
+                cells = [[_as_text(cell, decimal) for cell in row] for row in rows]
                 yield sheet.name, _trimmed(pd.DataFrame(cells, range(1, len(rows) + 1), dtype=str))
     except CalamineError as error:
         raise InputError(
@@ -68,9 +80,11 @@ def workbook_grids(name: str, data: bytes) -> Iterator[tuple[str, pd.DataFrame]]
         ) from None
 
 
-def _as_text(cell: object) -> str:
+def _as_text(cell: object, decimal: str | None) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, float) and decimal:
+        return str(cell).replace(".", decimal)
     if isinstance(cell, float) and re.fullmatch(OPEN_POINT, str(cell)):
         return f"{cell}0"  # A fourth decimal shows that the point groups no thousands.
     if isinstance(cell, datetime.date):

@@ -7,10 +7,17 @@ import pandas as pd
 
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.columns import AREA_ID, find_column, missing_column
+from ecmicro.io.columns import AREA_ID, find_column, key, missing_column
 from ecmicro.io.tables import Table
 
 CENSUS_PREFIX = r"^(\d{3}[0-9A-Z]{2,4}US|ZCTA5? )"
+# Each level's column, and the digits that it adds to a GEOID.
+CENSUS_LEVELS = {
+    r"state(fp|fips)?\d*": 2,
+    r"county(fp|fips)?\d*": 3,
+    r"(census)?tract(ce)?\d*": 6,
+    r"blockgroup|blkgrpce\d*": 1,
+}
 WHOLE_NUMBER = r"[0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+"
 SCIENTIFIC = r"\d([.,]\d+)?[eE]\+\d+"
 
@@ -21,10 +28,29 @@ def id_column(table: Table, chosen: Mapping[str, str] | None = None) -> str:
     def same(first: str, second: str) -> bool:
         return match_keys(table.text(first)).equals(match_keys(table.text(second)))
 
+    if "area_id" not in (chosen or {}) and (geoid := _census_geoid(table)) is not None:
+        table.frame = table.frame.assign(GEOID=geoid)
+        return "GEOID"
     column = find_column(table, "area_id", AREA_ID, chosen, same=same)
     if column is None:
         raise missing_column(table, "area_id", "the area (ZIP code, tract, block group)")
     return column
+
+
+def _census_geoid(table: Table) -> pd.Series | None:
+    """Join the state, county, tract and block group that the Census API gives in columns apart."""
+    names = {key(column): column for column in table.frame}
+    if any(re.fullmatch(r"areaid|geoid\d*|.*(zip|zcta).*", name) for name in names):
+        return None
+    codes = []
+    for pattern, digits in CENSUS_LEVELS.items():
+        if (column := next((names[n] for n in names if re.fullmatch(pattern, n)), None)) is None:
+            break
+        cells = table.text(column).str.replace(r"\.0$", "", regex=True)
+        if not cells.str.fullmatch(rf"\d{{1,{digits}}}").all():
+            return None
+        codes.append(cells.str.zfill(digits))
+    return codes[0].str.cat(codes[1:]) if len(codes) > 1 else None
 
 
 def read_ids(table: Table, column: str, pattern: str | None = None) -> pd.Series:

@@ -15,7 +15,23 @@ ZONE = (r"zone", r".*(zone|cz|territory)(id|name|code)?")
 
 
 def read_zone_table(source: PathLike | pd.DataFrame) -> pd.Series:
-    """Read each area's zone from a table such as ``zones.csv``. Whole numbers stay numbers."""
+    """Read each area's zone from a table such as ``zones.csv``.
+
+    Parameters
+    ----------
+    source
+        Any table with a column of area ids and one of zones.
+
+    Returns
+    -------
+    pandas.Series
+        By ``area_id``. Whole numbers stay numbers, and a name has one spelling.
+
+    Examples
+    --------
+    >>> read_zone_table(pd.DataFrame({"ZIP": ["94110", "95814"], "Zone": ["T", "S"]})).to_dict()
+    {'94110': 'T', '95814': 'S'}
+    """
     return max(read_each(source, _zones), key=len)
 
 

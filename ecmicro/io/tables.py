@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io import numbers
 from ecmicro.io.delimited import SAMPLE_ROWS
 from ecmicro.io.files import WORKBOOK_SUFFIXES, PathLike, unpack
-from ecmicro.io.grids import OPEN_POINT, text_grid, workbook_grids
+from ecmicro.io.grids import OPEN_POINT, json_grid, text_grid, workbook_grids
 from ecmicro.io.layout import find_layout
 
 Content = TypeVar("Content")
@@ -184,10 +184,10 @@ def read_each(
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     if isinstance(source, pd.DataFrame):
-        return [interpret(Table.from_frame(source))]
+        return [interpret(replace(Table.from_frame(source), decimal=decimal))]
     contents: list[Content] = []
     complaints: list[tuple[int, InputError]] = []
-    for table in _tables(Path(source), sheets):
+    for table in _tables(Path(source), sheets, decimal):
         if isinstance(table, InputError):
             complaints.append((0, table))
             continue
@@ -203,16 +203,18 @@ def read_each(
     return contents
 
 
-def _tables(path: Path, sheets: Sequence[str]) -> Iterator[Table | InputError]:
+def _tables(path: Path, sheets: Sequence[str], decimal: str | None) -> Iterator[Table | InputError]:
     """Yield each table, or the reason why a sheet or a text file beside the data is none."""
     members = unpack(path)
     if not members:
         raise NotThisTable(f"{path.name}: the archive holds no CSV, Excel or Parquet file.")
     for name, data in members:
         if name.lower().endswith(WORKBOOK_SUFFIXES):
-            yield from _sheets(name, data, sheets)
+            yield from _sheets(name, data, sheets, decimal)
         elif data.startswith(b"PAR1"):
             yield _parquet(name, data)
+        elif re.match(rb'\s*\[\s*\[\s*"', data):
+            yield laid_out(name, json_grid(name, data), None)
         else:
             try:
                 grid, dialect = text_grid(name, data)
@@ -223,8 +225,10 @@ def _tables(path: Path, sheets: Sequence[str]) -> Iterator[Table | InputError]:
                 yield error
 
 
-def _sheets(name: str, data: bytes, wanted: Sequence[str]) -> Iterator[Table | InputError]:
-    grids = dict(workbook_grids(name, data))
+def _sheets(
+    name: str, data: bytes, wanted: Sequence[str], decimal: str | None
+) -> Iterator[Table | InputError]:
+    grids = dict(workbook_grids(name, data, decimal))
     by_key = {sheet.strip().casefold(): sheet for sheet in grids}
     if absent := [sheet for sheet in wanted if sheet.strip().casefold() not in by_key]:
         raise NotThisTable(f"{name}: no sheet {absent[0]!r}. It has {quote_some(grids, 12)}.")

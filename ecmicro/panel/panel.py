@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding
 from ecmicro.io.dates import to_months
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # A cell's code in `Panel.flag_codes` is its position here.
 FLAGS = ("", "missing", "suppressed", "no_households", "not_positive", "gross_error", "masked")
@@ -23,7 +20,7 @@ FULL_COVERAGE = 0.7
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Panel:
+class Panel(Result):
     """Monthly use by area. Every frame is areas by months, with no month left out.
 
     Attributes
@@ -139,18 +136,17 @@ class Panel:
             "unit": from_codes(np.zeros(rows * columns, np.int8), [self.unit]),
         })  # fmt: skip
 
-    def plot(self) -> Figure:
-        """Draw use per household over time: the median area and the spread around it."""
-        from ecmicro.plots.panel import plot_history
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``panel.csv`` and, for bills, ``ledger.csv``."""
+        ledger = {} if self.ledger is None else {"ledger.csv": self.ledger.assign(unit=self.unit)}
+        return {"panel.csv": self.to_frame(), **ledger}
 
-        return plot_history(self)
-
-    def __repr__(self) -> str:
-        return (
+    def _summary(self) -> Summary:
+        return [
             f"Panel of {count_of(len(self.area_ids), 'area')} from {self.months[0]} to "
             f"{self.months[-1]}, in {self.unit}: {self.usable.to_numpy().mean():.1%} of cells "
             f"usable, {count_of(len(self.findings), 'finding')}"
-        )
+        ]
 
     @property
     def _frames(self) -> list[pd.DataFrame]:

@@ -3,14 +3,14 @@
 from matplotlib.figure import Figure
 
 from ecmicro.panel.panel import Panel
-from ecmicro.plots.style import ACCENT, new_figure, styled
+from ecmicro.plots.axes import Target, panels
+from ecmicro.plots.style import ACCENT, styled
 
 
 @styled
-def plot_history(panel: Panel) -> Figure:
+def plot_history(panel: Panel, ax: Target = None) -> Figure:
     """Draw the median area's use, and the band that holds eight areas in ten."""
-    figure = new_figure(7.5, 2.8)
-    axes = figure.subplots()
+    figure, (axes,) = panels(ax, height=2.8)
     low, median, high = panel.hec.quantile([0.1, 0.5, 0.9]).to_numpy()
     dates = panel.months.to_timestamp()
     axes.fill_between(

@@ -11,6 +11,8 @@ PLOTS = {
     "zones.ZoneCountCurve": "zones.plot_zone_count",
     "zones.PieceTradeOff": "zones.plot_trade_off",
     "zones.ClimateEvidence": "zones.plot_evidence",
+    "panel.Panel": "panel.plot_history",
+    "rates.RateDesign": "rates.plot_impacts",
     "zonal.Regression": "regression.plot_regression",
     "zonal.ZoneCurves": "regression.plot_curves",
     "zonal.FieldTests": "zonal_checks.plot_pairs",

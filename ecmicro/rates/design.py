@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_ids
-from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.pairs import one_spelling
+from ecmicro.io.tidy import stack_tables
 from ecmicro.panel.panel import Panel
 from ecmicro.privacy import Privacy
 from ecmicro.rates.allowances import measure_use, shares_of
@@ -29,16 +30,16 @@ from ecmicro.rates.proposal import Case, propose
 from ecmicro.rates.sources import open_customers
 from ecmicro.rates.tariff import Tariff, read_tariff
 from ecmicro.rates.transition import boundary_jumps
+from ecmicro.rates.workbook import Workpapers, write_workbook
 
 if TYPE_CHECKING:
     import geopandas as gpd
-    from matplotlib.figure import Figure
 
 CAP = 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class RateDesign:
+class RateDesign(Result):
     """A proposed tariff and its workpapers. All come from the bills that privacy lets through.
 
     Attributes
@@ -94,34 +95,26 @@ class RateDesign:
         tables["zone_lookup.csv"] = self.lookup
         return {name: table for name, table in tables.items() if len(table)}
 
-    @writes_safely
-    def write(self, folder: PathLike) -> None:
-        """Write the tables, the proposed tariff and the workbook into a folder."""
-        from ecmicro.rates.workbook import write_workbook
-
-        for name, table in self.tables().items():
-            write_csv(table, Path(folder, name))
+    def _files(self) -> FileWriters:
         note = f"# Approximate: {self.approximation}.\n" if self.approximation else ""
-        Path(folder, "proposed_tariff.toml").write_text(note + self.proposed.to_toml(), "utf-8")
-        write_workbook(self, Path(folder, "workpapers.xlsx"))
+        tariff = note + self.proposed.to_toml()
+        workpapers = Workpapers(self.tables(), self.period, self.privacy, self.approximation)
+        return {
+            "proposed_tariff.toml": lambda path: path.write_text(tariff, "utf-8"),
+            "workpapers.xlsx": partial(write_workbook, workpapers),
+        }
 
-    def plot(self) -> Figure:
-        """Draw the change in bills by zone, by use and by income."""
-        from ecmicro.plots.rates import plot_impacts
-
-        return plot_impacts(self)
-
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         head = (
             f"Revenue {self.revenues[0]:,.0f} → {self.revenues[1]:,.0f}, with prices × "
             f"{self.factor:.4f}"
         )
-        zones = self.impacts[self.impacts.by == "zone"].filter(
-            ["group", "present_bill", "change_pct"]
-        )
-        tables = self.allowances.iloc[:, :4], zones.rename(columns={"group": "zone"})
-        lines = [head + " (approximate)" * bool(self.approximation)]
-        return "\n".join(lines + [table.to_string(index=False, max_rows=24) for table in tables])
+        zones = self.impacts[self.impacts.by == "zone"].rename(columns={"group": "zone"})
+        return [
+            head + " (approximate)" * bool(self.approximation),
+            self.allowances.iloc[:, :4],
+            zones[["zone", "present_bill", "change_pct"]],
+        ]
 
 
 def design_rates(
@@ -251,14 +244,14 @@ def design_rates(
         revenues=proposal.revenues,
         factor=proposal.factor,
         allowances=allowances,
-        proof=_stacked({name: pair[0] for name, pair in proofs.items()}, "tariff"),
-        determinants=_stacked({name: pair[1] for name, pair in proofs.items()}, "tariff"),
+        proof=stack_tables({name: pair[0] for name, pair in proofs.items()}, "tariff"),
+        determinants=stack_tables({name: pair[1] for name, pair in proofs.items()}, "tariff"),
         impacts=proposal.impacts,
         by_area=proposal.by_area,
         jumps=boundary_jumps(after, allowances, setting, everyone.area_ids, areas),
         phase_in=proposal.steps,
-        climate_allowances=_stacked(drifted, "scenario", "period"),
-        climate_impacts=_stacked(warmed, "scenario", "period").rename(
+        climate_allowances=stack_tables(drifted, "scenario", "period"),
+        climate_impacts=stack_tables(warmed, "scenario", "period").rename(
             columns=lambda c: c.replace("proposed", "projected")
         ),
         lookup=zones.rename("zone").rename_axis("area_id").reset_index().drop_duplicates(),
@@ -270,11 +263,6 @@ def design_rates(
         approximation=everyone.approximation,
         findings=tuple(merge_findings(findings)),
     )
-
-
-def _stacked(tables: Mapping[Any, pd.DataFrame], *names: str) -> pd.DataFrame:
-    tables = {key: table for key, table in tables.items() if len(table)}
-    return pd.concat(tables, names=names).droplevel(-1).reset_index() if tables else pd.DataFrame()
 
 
 def _flagged(allowances: pd.DataFrame, allowed: tuple[float, float] | None) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -85,7 +85,7 @@ def _scaled(tariff: Tariff, factor: float, adjust: str, decimals: int) -> Tariff
     def scaled(price: float) -> float:
         return round(float(price * factor), decimals)
 
-    def tiers(prices: list[float]) -> list[float]:
+    def tiers(prices: Sequence[float]) -> list[float]:
         return [scaled(p) if tier or adjust == "tiers" else p for tier, p in enumerate(prices)]
 
     if adjust == "fixed":

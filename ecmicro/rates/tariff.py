@@ -6,10 +6,12 @@ import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, field, fields
-from typing import Any
+from functools import cache
+from typing import Annotated, Any, get_type_hints
 
 import numpy as np
 import pandas as pd
+import pydantic
 import tomli_w
 
 from ecmicro.errors import InputError, quote_some
@@ -21,12 +23,25 @@ from ecmicro.rates.seasons import ALL, season_of_days
 FORMAT = 1
 ELECTRIC_HEAT = r"(all|fully?)?elec(tric(ity)?)?(space)?(heat(ed|ing)?)?"
 
+Amount = Annotated[float, pydantic.Field(ge=0, strict=True, allow_inf_nan=False)]
+Share = Annotated[Amount, pydantic.Field(lt=1)]
+# By zone, then season, then heating type.
+Allowances = Amount | Mapping[Any, Amount | Mapping[Any, Amount | Mapping[Any, Amount]]]
+EXPECTED = {
+    "allowance_kwh_per_day": "numbers from 0 up, without quotes",
+    "tier_limits": "a list of numbers from 0 up, in square brackets and without quotes",
+    "tier_prices": "a list of numbers from 0 up, in square brackets and without quotes",
+    "seasons": "a table, under [seasons]",
+    "discounts": "a table of shares below 1, such as 0.3 for 30%",
+    "name": "text in quotes",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Tariff:
-    """Prices by tier, where a tier's size is a multiple of a daily allowance.
+    """An inclining-block tariff: prices by tier, with tiers in multiples of a baseline allowance.
 
-    Attributes
+    Parameters
     ----------
     allowance_kwh_per_day
         A number, or a table by zone. A zone's value may be a table by season or heating type, or by
@@ -35,36 +50,38 @@ class Tariff:
         Where each tier but the last ends, in multiples of the allowance.
     tier_prices
         For each kWh: one list, or a table of lists by season.
+    fixed_charge_per_day
+        In the tariff's currency.
     minimum_bill_per_day
         A floor under the fixed and energy charges together.
     seasons
         By name: a list of months, or a first and last day such as ``05-01/10-31``.
     discounts
         By programme: the share taken off the whole bill.
+    name
+        For the reader.
+
+    Examples
+    --------
+    >>> Tariff(allowance_kwh_per_day=10, tier_limits=[1], tier_prices=[0.1, 0.2]).prices.tolist()
+    [[0.1, 0.2]]
     """
 
-    allowance_kwh_per_day: Any
-    tier_limits: Sequence[float]
-    tier_prices: Any
-    fixed_charge_per_day: float = 0.0
-    minimum_bill_per_day: float = 0.0
+    allowance_kwh_per_day: Allowances
+    tier_limits: Sequence[Amount]
+    tier_prices: Sequence[Amount] | Mapping[str, Sequence[Amount]]
+    fixed_charge_per_day: Amount = 0.0
+    minimum_bill_per_day: Amount = 0.0
     seasons: Mapping[str, Any] = field(default_factory=dict)
-    discounts: Mapping[str, float] = field(default_factory=dict)
+    discounts: Mapping[str, Share] = field(default_factory=dict)
     name: str = ""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.seasons, Mapping) and isinstance(self.discounts, Mapping)):
-            raise InputError("`seasons` and `discounts` are tables, such as [seasons].")
+        _validate(vars(self))
         season_of_days(self.seasons)
-        for name in ("fixed_charge_per_day", "minimum_bill_per_day"):
-            _numbers(name, [getattr(self, name)])
-        if (_numbers("discounts", list(self.discounts.values())) >= 1).any():
-            raise InputError("`discounts` are shares below 1, such as 0.3 for 30%.")
         if len({key(name) for name in ("", *self.discounts)}) <= len(self.discounts):
             raise InputError("Two `discounts` have the same name, or one has none.")
-        _numbers("allowance_kwh_per_day", _leaves(self.allowance_kwh_per_day))
-        limits = _numbers("tier_limits", self.tier_limits)
-        if (np.diff(limits, prepend=0) <= 0).any():
+        if (np.diff(self.tier_limits, prepend=0) <= 0).any():
             raise InputError(
                 "The tiers are out of order: `tier_limits` must rise from above 0, not "
                 f"{self.tier_limits}."
@@ -78,21 +95,21 @@ class Tariff:
     @property
     def prices(self) -> np.ndarray:
         """Seasons by tiers."""
-        lists = [self.tier_prices] * len(self.season_names)
-        if isinstance(self.tier_prices, Mapping):
-            if set(self.tier_prices) != set(self.season_names):
-                raise InputError(
-                    f"`tier_prices` are for {quote_some(self.tier_prices, 6)}, but the seasons are "
-                    f"{quote_some(self.season_names, 6)}. Give each season its list."
-                )
-            lists = [self.tier_prices[season] for season in self.season_names]
-        prices, tiers = [_numbers("tier_prices", each) for each in lists], len(self.tier_limits) + 1
-        if wrong := [len(each) for each in prices if len(each) != tiers]:
+        by_season = self.tier_prices
+        if not isinstance(by_season, Mapping):
+            by_season = dict.fromkeys(self.season_names, by_season)
+        if set(by_season) != set(self.season_names):
+            raise InputError(
+                f"`tier_prices` are for {quote_some(by_season, 6)}, but the seasons are "
+                f"{quote_some(self.season_names, 6)}. Give each season its list."
+            )
+        tiers = len(self.tier_limits) + 1
+        if wrong := [len(each) for each in by_season.values() if len(each) != tiers]:
             raise InputError(
                 f"{tiers - 1} `tier_limits` make {tiers} tiers, but there are {wrong[0]} "
                 "`tier_prices`."
             )
-        return np.array(prices)
+        return np.array([by_season[season] for season in self.season_names], float)
 
     def allowances(self, zones: Sequence[object], heating: Sequence[str]) -> np.ndarray:
         """Return zones by seasons by heating types, in kWh a day."""
@@ -167,22 +184,62 @@ class Tariff:
 
 
 def read_tariff(path: PathLike) -> Tariff:
-    """Read and check a tariff file."""
+    """Read and check a tariff file.
+
+    Parameters
+    ----------
+    path
+        A TOML file with the parameters of `Tariff` as its keys.
+
+    Returns
+    -------
+    Tariff
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "flat.toml")
+    ...     _ = path.write_text("allowance_kwh_per_day=9\\ntier_limits=[]\\ntier_prices=[0.2]")
+    ...     read_tariff(path).bill(500, "2024-06-01", "2024-07-01")
+    100.0
+    """
     content, source = read_toml(path, FORMAT)
-    content.pop("format", None)
-    content = {key.strip().lower(): value for key, value in content.items()}
-    known = {each.name: each for each in fields(Tariff)}
-    if unknown := [key for key in content if key not in known]:
-        close = difflib.get_close_matches(unknown[0], known, 1)
-        hint = f"Did you mean `{close[0]}`?" if close else f"The keys are {', '.join(known)}."
-        raise InputError(f"{source}: `{unknown[0]}` is not a known key. {hint}")
-    needed = [k for k, f in known.items() if f.default is MISSING and f.default_factory is MISSING]
-    if absent := [key for key in needed if key not in content]:
-        raise InputError(f"{source}: `{absent[0]}` is missing. It must stand above any [table].")
+    content = {name.strip().lower(): value for name, value in content.items() if name != "format"}
     try:
+        _validate(content)
         return Tariff(**content)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+@cache
+def _model() -> type[pydantic.BaseModel]:
+    hints, keys = get_type_hints(Tariff, include_extras=True), dict[str, Any]()
+    for each in fields(Tariff):
+        is_needed = each.default is MISSING and each.default_factory is MISSING
+        keys[each.name] = hints[each.name], ... if is_needed else None
+    return pydantic.create_model("Tariff", __config__=pydantic.ConfigDict(extra="forbid"), **keys)
+
+
+def _validate(content: Mapping[str, Any]) -> None:
+    """Check a tariff's keys and types, and word the first complaint plainly."""
+    try:
+        _model().model_validate(content)
+    except pydantic.ValidationError as error:
+        # A misspelt key also leaves the right one missing. The deepest error is the aptest.
+        problem = max(error.errors(), key=lambda e: (e["type"] == "extra_forbidden", len(e["loc"])))
+    else:
+        return
+    name, known = str(problem["loc"][0]), _model().model_fields
+    if problem["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"Did you mean `{close[0]}`?" if close else f"The keys are {', '.join(known)}."
+        raise InputError(f"`{name}` is not a known key. {hint}")
+    if problem["type"] == "missing":
+        raise InputError(f"`{name}` is missing. It must stand above any [table].")
+    expected = EXPECTED.get(name, "a number from 0 up, without quotes")
+    raise InputError(f"`{name}` takes {expected}, not {problem['input']!r}.")
 
 
 def allowance_table(
@@ -226,18 +283,3 @@ def _entry(table: Any, kind: str, labels: Sequence[str]) -> Any:
         + " If the tariff has other zones than the new ones, give those with --present-zones."
         * (kind == "zone")
     )
-
-
-def _leaves(value: Any) -> list[Any]:
-    if isinstance(value, Mapping):
-        return [leaf for each in value.values() for leaf in _leaves(each)]
-    return [value]
-
-
-def _numbers(key: str, values: Any) -> np.ndarray:
-    if not isinstance(values, list | tuple):
-        raise InputError(f"`{key}` is a list of numbers in square brackets, not {values!r}.")
-    for value in values:
-        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < np.inf:
-            raise InputError(f"`{key}` takes numbers from 0 up, without quotes, not {value!r}.")
-    return np.array(values, float)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import datetime
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import pandas as pd
-import xlsxwriter
 
-if TYPE_CHECKING:
-    from ecmicro.rates.design import RateDesign
+from ecmicro.privacy import Privacy
 
 # Users' text stays text, whatever it starts with.
 OPTIONS = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
@@ -30,8 +28,19 @@ SHEETS = {
 MONEY, PRICE = "#,##0.00", "0.00000###"
 
 
-def write_workbook(design: RateDesign, path: Path) -> None:
+class Workpapers(NamedTuple):
+    """A rate design's tables by file name, and what the proof's heading says of them."""
+
+    tables: dict[str, pd.DataFrame]
+    period: str
+    privacy: Privacy
+    approximation: str | None
+
+
+def write_workbook(design: Workpapers, path: Path) -> None:
     """Write the proof with live formulas, and every other table as values."""
+    import xlsxwriter
+
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, OPTIONS) as book:
         # A fixed date keeps the file the same for the same inputs.
@@ -39,13 +48,12 @@ def write_workbook(design: RateDesign, path: Path) -> None:
             {"title": "Rate design workpapers", "created": datetime.datetime(2000, 1, 1)}
         )
         _write_proof(book, design)
-        tables = design.tables()
-        for name in filter(tables.__contains__, SHEETS):
-            _write_table(book, SHEETS[name], tables[name])
+        for name in filter(design.tables.__contains__, SHEETS):
+            _write_table(book, SHEETS[name], design.tables[name])
     path.write_bytes(content.getvalue())
 
 
-def _write_proof(book: Any, design: RateDesign) -> None:
+def _write_proof(book: Any, design: Workpapers) -> None:
     sheet, bold = book.add_worksheet("Revenue proof"), book.add_format({"bold": True})
     money, price = (book.add_format({"num_format": each}) for each in (MONEY, PRICE))
     total = book.add_format({"num_format": MONEY, "bold": True, "top": 1})
@@ -53,11 +61,12 @@ def _write_proof(book: Any, design: RateDesign) -> None:
     sheet.set_column(1, 1, 10)
     sheet.set_column(2, 4, 20)
     sheet.write(0, 0, f"Revenue proof, {design.period}", bold)
-    sheet.write(1, 0, f"Every group shown has {design.privacy}.")
+    sheet.write(1, 0, f"Accounts are left out unless their groups have {design.privacy}.")
     if design.approximation:
         sheet.write(2, 0, f"Approximate: {design.approximation}.", bold)
     row, totals = 4, []
-    for tariff, lines in design.proof.groupby("tariff", sort=False):
+    proofs = design.tables["revenue_proof.csv"].groupby("tariff", sort=False)
+    for tariff, lines in proofs:
         sheet.write_row(row, 0, [f"{tariff.capitalize()} tariff", "Unit"], _heading(book))
         sheet.write_row(row, 2, ["Quantity", "Price", "Revenue"], _heading(book, "right"))
         first = row + 2
@@ -73,7 +82,7 @@ def _write_proof(book: Any, design: RateDesign) -> None:
         sheet.write_formula(row, 4, f"=SUM(E{first}:E{row})", total, lines.revenue.sum())
         totals.append(f"E{row + 1}")
         row += 2
-    before, after = design.revenues
+    before, after = proofs.revenue.sum()
     share = book.add_format({"num_format": "0.0000%"})
     sheet.write_column(row, 0, ["Difference", "Difference, as a share"], bold)
     sheet.write_formula(row, 4, f"={totals[1]}-{totals[0]}", money, after - before)

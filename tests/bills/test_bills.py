@@ -192,6 +192,14 @@ def test_a_database_table_and_a_relation_give_the_same_panel(bills, panel, tmp_p
         ec.read_usage(tmp_path / "billing.duckdb")
 
 
+def test_a_database_table_may_lie_in_any_schema(bills, panel, tmp_path):
+    with duckdb.connect(tmp_path / "cis.duckdb") as database:
+        database.register("frame", bills)
+        database.sql("CREATE SCHEMA cis; CREATE TABLE cis.cis.bills AS FROM frame")
+    for table in (None, "Bills", "cis.bills"):
+        assert_same(ec.read_usage(tmp_path / "cis.duckdb", table=table), panel)
+
+
 def test_coordinates_are_joined_to_polygons(city, bills, panel):
     inside = city.areas.representative_point()
     located = bills.assign(lon=bills.area_id.map(inside.x), lat=bills.area_id.map(inside.y))

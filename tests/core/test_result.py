@@ -15,6 +15,13 @@ from ecmicro.core.result import Result
 
 # Each takes pytest's getfixturevalue, to reach the fixtures of tests/conftest.py.
 RESULTS = {
+    "panel": lambda get: ec.read_usage(ec.simulate_bills(get("small_city"), 20, 3)),
+    "rates": lambda get: ec.design_rates(
+        get("small_zoning").panel,
+        get("small_zoning"),
+        ec.Tariff(allowance_kwh_per_day=9, tier_limits=[1], tier_prices=[0.2, 0.3]),
+        0.55,
+    ),
     "regression": lambda get: ec.regress(get("small_zoning")),
     "zoning": lambda get: get("small_zoning"),
     "assigned zones": lambda get: get("tiny_zoning"),

@@ -1,3 +1,5 @@
+import json
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -110,3 +112,21 @@ def test_published_area_files(real_data):
     points = ec.read_areas(folder / "la_block_group_points.csv")
     assert len(points) == 6425
     assert points.index.str.startswith("06037").all()
+
+
+CENSUS = [
+    ["NAME", "B19013_001E", "state", "county", "tract"],
+    ["Tract 1011.10", "68972", "06", "037", "101110"],
+    ["Tract 1011.10, elsewhere", "-666666666", "06", "059", "101110"],
+]
+
+
+@pytest.mark.parametrize("name", ["api.json", "api.csv", "spreadsheet.csv"])
+def test_a_census_api_table_joins_by_state_county_and_tract(write, name):
+    areas = ec.read_areas(
+        pd.DataFrame({"GEOID": ["06037101110", "06059101110"], "lon": [-118, -117], "lat": 34})
+    )
+    text = pd.DataFrame(CENSUS).to_csv(index=False, header=False)
+    text = {"api.json": json.dumps(CENSUS), "api.csv": text}.get(name, text.replace(",0", ","))
+    income = ec.join_attributes(areas, write(name, text)).income
+    assert income.fillna(0).tolist() == [68972, 0]

@@ -161,3 +161,9 @@ def test_months_may_stand_before_the_id(write):
     months = [f"2020-0{month}" for month in range(1, 8)]
     table = read_table(write("wide.csv", ",".join([*months, "zip"]) + "\n" + "400," * 7 + "01001"))
     assert list(table.frame) == [*months, "zip"]
+
+
+def test_a_stated_decimal_mark_is_for_text_wherever_it_comes_from(write):
+    book = write("a.xlsx", workbook([["zip", "kwh"], ["01001", 267.119], ["01002", "1.285,5"]]))
+    assert read_table(book, decimal=",").numbers("kwh").tolist() == [267.119, 1285.5]
+    assert read_table(pd.DataFrame({"kwh": ["57,426"]}), decimal=",").numbers("kwh")[1] == 57.426

@@ -34,8 +34,9 @@ def rates_sections(design: RateDesign, areas: gpd.GeoDataFrame | None = None) ->
     )
     blocks: list[Block] = [
         f"Zones change the size of a tier, not its price. Both tariffs are applied to the use of "
-        f"{design.period}, with no response to price, and money is in the tariff's currency. Every "
-        f"group shown has {design.privacy}."
+        f"{design.period}, with no response to price, and money is in the tariff's currency. "
+        f"Accounts are left out unless their groups have {design.privacy}, and the means of groups "
+        "are rounded so that they hide any one account."
         + (
             f" All figures are approximate: {design.approximation}." if design.approximation else ""
         ),
