@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
-from ecmicro.bills.spreading import Calendar, DayWeights
+from ecmicro.bills.calendarisation import Calendar, DayWeights
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.geometry.projection import centres_lonlat
@@ -31,7 +31,7 @@ def day_weights(
     weather: Weather,
     areas: gpd.GeoDataFrame | None,
 ) -> tuple[DayWeights, Finding]:
-    """Weigh a day as 1 plus its degree days, with the slopes that these settled bills show."""
+    """Weigh a day as 1 plus its degree days, with the slopes that these reconciled bills show."""
     if weather.daily_c is None:
         raise InputError("Weighting days by degree days needs daily weather, and this is monthly.")
     days = pd.PeriodIndex.from_ordinals(np.arange(*calendar.edges[[0, -1]]), freq="D")

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from ecmicro.bills.cancel_rebill import EVENTS, REASONS, Reconciled, Rules, extra_days
 from ecmicro.bills.reading import RawBills
 from ecmicro.bills.repeats import Repeats
-from ecmicro.bills.settling import EVENTS, REASONS, Rules, Settled, extra_days
 from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.privacy import Privacy
 
@@ -76,14 +76,14 @@ def rules_for(
 
 @dataclass
 class Ledger:
-    """The running totals over the parts. `Settled` describes them."""
+    """The running totals over the parts. `Reconciled` describes them."""
 
     read: np.ndarray = field(default_factory=lambda: np.zeros(2))
     repeats: Repeats = field(default_factory=Repeats.none)
     lines: np.ndarray = field(default_factory=lambda: np.zeros((len(REASONS), 4)))
     events: np.ndarray = field(default_factory=lambda: np.zeros(len(EVENTS), int))
 
-    def add(self, part: Settled) -> None:
+    def add(self, part: Reconciled) -> None:
         self.read += part.read
         self.repeats += part.repeats
         self.lines[:, :3] += part.lines[:, :3]
@@ -93,7 +93,7 @@ class Ledger:
     def audit(self, raw: RawBills) -> list[Finding]:
         """Report what was done to the bills, or refuse if rows were replaced for no reason."""
         usage, rows = self.read
-        self.repeats.require_rebills(raw.watch, raw.sources[0], rows, usage)
+        self.repeats.require_rebills(raw.unknown, raw.sources[0], rows, usage)
         counts = dict(zip(REASONS + EVENTS, [*self.lines[:, 1], *self.events], strict=True))
         energy = dict(zip(REASONS, np.abs(self.lines[:, 0]) / (abs(usage) or 1), strict=True))
         return [

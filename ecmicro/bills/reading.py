@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.bills.cells import PROBLEMS, Converter, Lists
-from ecmicro.bills.records import BUCKETS, UNREADABLE, Shelf, Slot, in_buckets
-from ecmicro.bills.repeats import Watch
+from ecmicro.bills.parsing import PROBLEMS, Codebook, Converter
+from ecmicro.bills.records import BUCKETS, UNREADABLE, Slot, Spool, in_buckets
+from ecmicro.bills.repeats import UnknownColumns
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import MOST_EXAMPLES, Finding, finding_if_any, severity_of
 from ecmicro.geometry.projection import WGS84
@@ -34,14 +34,14 @@ if TYPE_CHECKING:
 
 PART_ROWS = 150_000
 LEAST_MEMORY_GB = 1.0
-# What the program and the parts in hand need, whatever is kept on the shelf.
+# What the program and the parts in hand need, whatever is kept in the spool.
 WORKING_GB = 0.9
 # More bad rows than both of these in one file show a fault in the export, not in some rows.
 MOST_BAD_SHARE, MOST_BAD_ROWS = 0.01, 5
 MOST_TABLES = 2**16
 
 
-def shelf_bytes(memory_gb: float) -> float:
+def spool_bytes(memory_gb: float) -> float:
     """Return how much of a memory limit is left for keeping bills."""
     if memory_gb < LEAST_MEMORY_GB:
         raise InputError(f"Bills need a memory limit of at least {LEAST_MEMORY_GB:g} GB.")
@@ -64,7 +64,7 @@ class RawBills:
         The columns that tell the parts of a bill apart.
     """
 
-    shelf: Shelf
+    spool: Spool
     slots: list[tuple[Slot, np.ndarray]]
     sources: list[str]
     area_ids: pd.Index
@@ -72,7 +72,7 @@ class RawBills:
     kinds: pd.DataFrame
     days: tuple[int, int]
     unit: str
-    watch: Watch
+    unknown: UnknownColumns
     part_columns: tuple[str, ...]
     findings: list[Finding]
 
@@ -90,7 +90,7 @@ class RawBills:
     def part(self, number: int) -> np.ndarray:
         """Return every bill of some accounts, in the order of the files."""
         step = BUCKETS // self.part_count
-        return self.shelf.gather(
+        return self.spool.gather(
             [(s, at[number * step], at[(number + 1) * step]) for s, at in self.slots]
         )
 
@@ -105,14 +105,14 @@ def read_bills(
 ) -> Iterator[RawBills]:
     """Read files, DataFrames or DuckDB relations. The bills last until the block ends."""
     located = areas.to_crs(WGS84) if hasattr(areas, "to_crs") and areas is not None else None
-    lists, findings = Lists(located, options.id_pattern), list[Finding]()
+    codebook, findings = Codebook(located, options.id_pattern), list[Finding]()
     slots, names, parts, census = [], list[str](), list[str](), _Census()
-    with closing(Shelf(budget_bytes)) as shelf:
+    with closing(Spool(budget_bytes)) as spool:
         for stream, columns in (
             pair for source in sources for pair in tables_of_bills(source, options)
         ):
             head = stream.head
-            convert = partial(_converted, Converter(head, columns, lists), len(names))
+            convert = partial(_converted, Converter(head, columns, codebook), len(names))
             names.append(head.source)
             require_at_most(len(names), MOST_TABLES, "files and sheets of bills", "Join some.")
             parts += columns.labels.of("direction", "part") + [*columns.usage] * (
@@ -120,38 +120,38 @@ def read_bills(
             )
             faults = _Faults(head.source)
             for read in stream_parallel(convert, stream.batches(columns.all, columns.coded)):
-                slots.append((shelf.put(read.bills), read.bucket_starts))
+                slots.append((spool.put(read.bills), read.bucket_starts))
                 faults.add(read)
                 census.add(read, head.source)
                 if progress:
                     progress(f"Reading {head.source}: {read.done:.0%}")
             findings += faults.findings() + _without_content(head.findings)
-        if not census.months or not lists.areas:
+        if not census.months or not codebook.areas:
             raise InputError(
                 f"{names[0]}: no bill has both dates and an area. If bills have coordinates, check "
                 "that lon and lat are not swapped, and that they lie within the areas."
             )
         days, strays = census.span()
         rows, usage = (
-            np.array([sums[k] for k in range(len(lists.kinds))]) for sums in census.by_kind
+            np.array([sums[k] for k in range(len(codebook.kinds))]) for sums in census.by_kind
         )
-        if options.customer_class and all(kind.customer_class is None for kind in lists.kinds):
+        if options.customer_class and all(kind.customer_class is None for kind in codebook.kinds):
             raise InputError(
                 f"{names[0]}: no column holds the class. Name it with --column class=NAME."
             )
-        kinds, unit, left_out = select(list(lists.kinds), rows, options, names[0], totals=False)
+        kinds, unit, left_out = select(list(codebook.kinds), rows, options, names[0], totals=False)
         # Some tables count exports as negative use, and some as a positive figure of their own.
         positive = pd.Series(usage).groupby(kinds.exported).transform("sum") > 0
         kinds.loc[kinds.exported.ne("") & positive, "factor"] *= -1
         yield RawBills(
-            shelf,
+            spool,
             slots,
             names,
-            *_areas(lists),
+            *_areas(codebook),
             kinds,
             days,
             unit,
-            lists.watch,
+            codebook.unknown,
             tuple(dict.fromkeys(parts)),
             [*findings, *strays, *left_out],
         )
@@ -297,9 +297,9 @@ def _without_content(findings: list[Finding]) -> list[Finding]:
     return [replace(f, examples=tuple(e.partition(": ")[0] for e in f.examples)) for f in findings]
 
 
-def _areas(lists: Lists) -> tuple[pd.Index, np.ndarray]:
+def _areas(codebook: Codebook) -> tuple[pd.Index, np.ndarray]:
     """Give an area that lost its leading zeros in some rows its fullest spelling."""
-    spellings = pd.Series(list(lists.areas), dtype=str)
+    spellings = pd.Series(list(codebook.areas), dtype=str)
     by_length = spellings.iloc[np.lexsort([spellings.to_numpy(), -spellings.str.len()])]
     fullest = by_length.groupby(match_keys(by_length)).transform("first").sort_index()
     ids = pd.Index(fullest.unique(), name="area_id").sort_values()

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from ecmicro.errors import InputError
 from ecmicro.io.ids import SCIENTIFIC
 
-# Accounts and meters are hashes, dates are days since 1970, and `marks` has a byte for each slot of
-# `repeats.Watch`. `issued` rises with a bill's date or version. The rest are positions in lists.
+# Accounts and meters are hashes, and dates are days since 1970. `marks` has a byte for each slot of
+# `repeats.UnknownColumns`, and `issued` rises with a bill's date or version. The rest are codes.
 BILL = np.dtype(
     [
         ("account", "u8"), ("usage", "f8"), ("marks", "u8"), ("area", "i4"), ("start", "i4"),
@@ -32,14 +32,14 @@ _RANDOM = np.random.default_rng(0).integers(2**64, size=2**16, dtype=np.uint64)
 
 
 class Slot(NamedTuple):
-    """An array on a shelf: itself, or where it starts in the file."""
+    """An array in a spool: itself, or where it starts in the file."""
 
     array: np.ndarray | None
     offset: int
     length: int
 
 
-class Shelf:
+class Spool:
     """Holds bills in memory up to a budget, and beyond it in a temporary file.
 
     The file is its owner's alone and has no name, so it is gone however the program ends.
@@ -101,7 +101,7 @@ def run_starts(changes: np.ndarray) -> np.ndarray:
 
 
 def whole_bills(bills: np.ndarray) -> np.ndarray:
-    """Add up the parts of settled bills: those of an account and area that lie within another."""
+    """Add up the parts of bills: the rows of an account and area that lie within another."""
     home = bills["account"].astype(np.int64) << 20 | bills["area"]
     start, end = (home << 20 | bills[side] + 2**19 for side in ("start", "end"))
     if (start[1:] >= end[:-1]).all():

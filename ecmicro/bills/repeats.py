@@ -20,7 +20,7 @@ ANY = 7
 MOST_REBILLS_SHARE, FEWEST_FOR_A_SHARE = 0.25, 10
 
 
-class Watch:
+class UnknownColumns:
     """The columns that are not understood, and the slot of a bill's marks that each goes into."""
 
     def __init__(self) -> None:
@@ -59,7 +59,9 @@ class Repeats(NamedTuple):
     def __add__(self, other: Repeats) -> Repeats:  # type: ignore[override]
         return Repeats(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
-    def require_rebills(self, watch: Watch, source: str, rows: int, usage: float) -> None:
+    def require_rebills(
+        self, unknown: UnknownColumns, source: str, rows: int, usage: float
+    ) -> None:
         """Refuse bills that repeat by system, and name the columns in which they differ."""
         systematic = (self.accounts >= FEWEST_REPEATS) & (self.usage > MAJOR_SHARE * abs(usage))
         systematic |= self.pairs >= max(
@@ -71,7 +73,7 @@ class Repeats(NamedTuple):
         )
         for slots, marked in ((FEW_VALUED, labels), (MANY_VALUED, systematic), ([ANY], systematic)):
             if found := [slot for slot in slots if marked[slot]]:
-                names = [column for column, slot in watch.slots.items() if slot in found]
+                names = [column for column, slot in unknown.slots.items() if slot in found]
                 count = int(self.pairs[found].max())
                 raise unexplained_repeats(
                     source, count, "an account and its dates", names, totals=False

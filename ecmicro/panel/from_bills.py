@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ecmicro import limits
+from ecmicro.bills.calendarisation import Calendar, Cells, DayWeights, calendarise
+from ecmicro.bills.cancel_rebill import Reconciled, Rules, reconcile
 from ecmicro.bills.ledger import IN_PANEL, MASKED, OUTSIDE, Ledger, rules_for
 from ecmicro.bills.reading import RawBills
-from ecmicro.bills.settling import Rules, Settled, settle
-from ecmicro.bills.spreading import Calendar, Cells, DayWeights, spread
 from ecmicro.findings import Finding, merge_findings
 from ecmicro.panel.panel import FLAGS, Panel
-from ecmicro.panel.screening import doubts, require_usable, with_gross_errors_flagged
+from ecmicro.panel.screening import require_usable, screening_findings, with_gross_errors_flagged
 from ecmicro.parallel import stream_anywhere
 from ecmicro.privacy import MOST_SHARE_OF_A_POOL, Privacy
 
@@ -40,7 +40,7 @@ def panel_of_bills(
     areas: gpd.GeoDataFrame | None,
     progress: Callable[[str], None] | None,
 ) -> Panel:
-    """Settle and spread every part, mask what is private, and draw up the ledger."""
+    """Reconcile and spread every part, mask what is private, and draw up the ledger."""
     calendar, sample = Calendar.of(*raw.days), raw.part(0)
     size = len(raw.area_ids) * len(calendar.months)
     limits.require_at_most(
@@ -48,14 +48,14 @@ def panel_of_bills(
     )
     rules, findings = rules_for(raw, sample, end_inclusive)
     weights = DayWeights(np.zeros(len(raw.area_ids), int))
-    if weather is not None and len(settled := settle(sample, rules).bills):
+    if weather is not None and len(reconciled := reconcile(sample, rules).bills):
         from ecmicro.bills.degree_days import day_weights
 
-        weights, finding = day_weights(settled, calendar, raw.area_ids, weather, areas)
+        weights, finding = day_weights(reconciled, calendar, raw.area_ids, weather, areas)
         findings.append(finding)
-    ledger, cells = Ledger(), spread(sample[:0], calendar, weights)
+    ledger, cells = Ledger(), calendarise(sample[:0], calendar, weights)
     parts = map(raw.part, range(raw.part_count))
-    work = partial(_settled_cells, rules, calendar, weights)
+    work = partial(_reconciled_cells, rules, calendar, weights)
     for done, (outcome, of_part) in enumerate(stream_anywhere(work, parts), 1):
         ledger.add(outcome)
         cells.absorb(of_part)
@@ -83,15 +83,17 @@ def panel_of_bills(
         )
         findings.append(Finding("lone_accounts", int(lone.sum()), message, action))
     table = ledger.table((IN_PANEL, panel.usage.sum(axis=None)), excluded, privacy)
-    findings = [*raw.findings, *findings, *doubts(_without_edges(panel))]
+    findings = [*raw.findings, *findings, *screening_findings(_without_edges(panel))]
     return replace(panel, findings=tuple(merge_findings(findings)), ledger=table)
 
 
-def _settled_cells(
+def _reconciled_cells(
     rules: Rules, calendar: Calendar, weights: DayWeights, part: np.ndarray
-) -> tuple[Settled, Cells]:
-    settled = settle(part, rules)
-    return settled._replace(bills=part[:0].copy()), spread(settled.bills, calendar, weights)
+) -> tuple[Reconciled, Cells]:
+    reconciled = reconcile(part, rules)
+    return reconciled._replace(bills=part[:0].copy()), calendarise(
+        reconciled.bills, calendar, weights
+    )
 
 
 def _panel(cells: Cells, shown: np.ndarray, raw: RawBills, calendar: Calendar) -> Panel:

@@ -15,8 +15,8 @@ from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.panel.screening import (
     PLAUSIBLE_HEC,
     cell_finding,
-    doubts,
     require_usable,
+    screening_findings,
     with_gross_errors_flagged,
 )
 from ecmicro.panel.totals import combine, month_name, row_name
@@ -58,7 +58,9 @@ def panel_of_totals(
         "The utility marks cells as combined with a neighbouring area.",
         "They are still used, since use is per household.",
     )
-    return replace(panel, findings=tuple(merge_findings([*findings, *doubts(panel), unchecked])))
+    return replace(
+        panel, findings=tuple(merge_findings([*findings, *screening_findings(panel), unchecked]))
+    )
 
 
 def _masked(panel: Panel, privacy: Privacy) -> tuple[Panel, Finding]:

@@ -119,10 +119,10 @@ def read_usage(
     try:
         tables = [each for source in sources for each in read_usage_rows(source, options)]
     except HoldsBills:
-        from ecmicro.bills.reading import read_bills, shelf_bytes
+        from ecmicro.bills.reading import read_bills, spool_bytes
         from ecmicro.panel.from_bills import panel_of_bills
 
-        with read_bills(sources, options, areas, shelf_bytes(memory_gb), progress) as raw:
+        with read_bills(sources, options, areas, spool_bytes(memory_gb), progress) as raw:
             return panel_of_bills(
                 raw,
                 privacy=privacy,

@@ -1,4 +1,4 @@
-"""Which cells must not be used, and lesser doubts that are only reported."""
+"""Which cells must not be used, and lesser anomalies that are only reported."""
 
 from dataclasses import replace
 
@@ -85,7 +85,7 @@ def require_usable(panel: Panel, source: str, privacy: Privacy) -> None:
     )
 
 
-def doubts(panel: Panel) -> list[Finding]:
+def screening_findings(panel: Panel) -> list[Finding]:
     """Report the flags, and what is odd but still used."""
     findings = _coverage(panel)
     for flag, meaning in FLAG_MEANINGS.items():

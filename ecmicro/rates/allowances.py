@@ -11,7 +11,7 @@ import pandas as pd
 
 from ecmicro.errors import InputError, quote_some
 from ecmicro.privacy import Privacy
-from ecmicro.rates.billing import Grouping, Rows, Setting
+from ecmicro.rates.billing import Dimensions, Grouping, Services
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.seasons import ALL
 from ecmicro.rates.tariff import label_key
@@ -52,20 +52,22 @@ def bin_of(daily: np.ndarray) -> np.ndarray:
     )
 
 
-def allowance_groups(rows: Rows, privacy: Privacy) -> Iterator[Grouping]:
+def allowance_groups(rows: Services, privacy: Privacy) -> Iterator[Grouping]:
     """Yield, for each season, the zones' heating types, whose average use is published."""
-    zones, _, types = rows.setting.shape
+    zones, _, types = rows.dimensions.shape
     for usage, days in zip(rows.by_service(rows.usage()), rows.service_days, strict=True):
         yield Grouping(rows.zone * types + rows.heating, zones * types, usage, days > 0, privacy)
 
 
-def measure_use(customers: Customers, setting: Setting, climate: np.ndarray | None = None) -> Use:
+def measure_use(
+    customers: Customers, dimensions: Dimensions, climate: np.ndarray | None = None
+) -> Use:
     """Go through the bills once."""
-    return reduce(Use.__add__, customers.each(partial(_use_of, setting, climate)))
+    return reduce(Use.__add__, customers.each(partial(_use_of, dimensions, climate)))
 
 
-def _use_of(setting: Setting, climate: np.ndarray | None, part: Part) -> Use:
-    rows, (zones, _, types) = Rows(part, setting), setting.shape
+def _use_of(dimensions: Dimensions, climate: np.ndarray | None, part: Part) -> Use:
+    rows, (zones, _, types) = Services(part, dimensions), dimensions.shape
     usage, group = rows.usage(climate), rows.zone * types + rows.heating
     used, days = rows.by_service(usage), rows.service_days
     totals = [[np.bincount(group, season, zones * types) for season in v] for v in (used, days)]
@@ -82,7 +84,7 @@ def _use_of(setting: Setting, climate: np.ndarray | None, part: Part) -> Use:
     )
 
 
-def shares_of(share: float | Mapping[str, float], setting: Setting) -> np.ndarray:
+def shares_of(share: float | Mapping[str, float], dimensions: Dimensions) -> np.ndarray:
     """Return seasons by heating types, from one share or from shares by name.
 
     A name is ``all``, a season, a heating type, or ``season/heating type``. The narrowest wins.
@@ -94,14 +96,17 @@ def shares_of(share: float | Mapping[str, float], setting: Setting) -> np.ndarra
     named = share if isinstance(share, Mapping) else {ALL: share}
     given = {spelled(*name.split("/")): value for name, value in named.items()}
     names = [
-        [[spelled(season, kind), spelled(kind), spelled(season), ALL] for kind in setting.heating]
-        for season in setting.seasons
+        [
+            [spelled(season, kind), spelled(kind), spelled(season), ALL]
+            for kind in dimensions.heating
+        ]
+        for season in dimensions.seasons
     ]
     if unknown := set(given) - set(np.ravel(names)):
         raise InputError(
             f"There is a baseline share for {quote_some(unknown)}, but the seasons are "
-            f"{quote_some(setting.seasons, 6)} and the heating types "
-            f"{quote_some(setting.heating, 6)}."
+            f"{quote_some(dimensions.seasons, 6)} and the heating types "
+            f"{quote_some(dimensions.heating, 6)}."
         )
     shares = np.array(
         [[next((given[n] for n in each if n in given), np.nan) for each in row] for row in names]
@@ -114,7 +119,7 @@ def shares_of(share: float | Mapping[str, float], setting: Setting) -> np.ndarra
 
 
 def set_allowances(
-    use: Use, setting: Setting, shares: np.ndarray, rule: str, decimals: int
+    use: Use, dimensions: Dimensions, shares: np.ndarray, rule: str, decimals: int
 ) -> pd.DataFrame:
     """Return ``zone, season, heating, kwh_per_day, average_kwh_per_day, share_of_average, basis``.
 
@@ -126,14 +131,14 @@ def set_allowances(
         raise InputError("Under the quantile rule, the baseline share must be below 1.")
     shown = use.totals[0] > 0
     if not shown.any(axis=(0, 2)).all():
-        season = setting.seasons[shown.any(axis=(0, 2)).argmin()]
+        season = dimensions.seasons[shown.any(axis=(0, 2)).argmin()]
         raise InputError(
             f"In the season {season!r} there is no use, or too little to show, so it can have no "
             "allowance. Give a whole year of bills."
         )
-    zone_of, season_of, type_of = np.indices(setting.shape)
+    zone_of, season_of, type_of = np.indices(dimensions.shape)
     rows = []
-    for zone, season, kind in np.ndindex(setting.shape):
+    for zone, season, kind in np.ndindex(dimensions.shape):
         peers = shown & (season_of == season)
         choices = {
             "own use": peers & (zone_of == zone) & (type_of == kind),
@@ -149,7 +154,7 @@ def set_allowances(
             allowance = _quantity_under(share, *use.binned[:, choices[basis]].sum(axis=1))
         allowance = round(float(allowance), decimals)
         average = usage / days if basis == "own use" else np.nan
-        labels = setting.zones.labels[zone], setting.seasons[season], setting.heating[kind]
+        labels = dimensions.zones.labels[zone], dimensions.seasons[season], dimensions.heating[kind]
         rows.append(
             (*labels, allowance, round(average, decimals + 1), round(allowance / average, 3), basis)
         )

@@ -54,7 +54,7 @@ class Zones(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class Dimensions:
     """What all passes over the bills share.
 
     Attributes
@@ -77,7 +77,7 @@ class Setting:
     @classmethod
     def of(
         cls, customers: Customers, zones: pd.Series, tariff: Tariff, priced: np.ndarray
-    ) -> Setting:
+    ) -> Dimensions:
         """Lay out the bills, of which the ``priced`` kinds are on the tariff."""
         season = season_of_days(tariff.seasons, customers.dates)
         counts = np.cumsum(season == np.arange(len(tariff.season_names))[:, None], axis=1)
@@ -104,7 +104,7 @@ class Setting:
         return len(self.zones.labels), len(self.seasons), len(self.heating)
 
 
-class Schedule(NamedTuple):
+class AppliedTariff(NamedTuple):
     """A tariff laid over the areas.
 
     Attributes
@@ -121,8 +121,8 @@ class Schedule(NamedTuple):
     climate: np.ndarray | None = None
 
     @classmethod
-    def of(cls, tariff: Tariff, zones: Zones, setting: Setting) -> Schedule:
-        return cls(tariff, zones, tariff.allowances(list(zones.labels), setting.heating))
+    def of(cls, tariff: Tariff, zones: Zones, dimensions: Dimensions) -> AppliedTariff:
+        return cls(tariff, zones, tariff.allowances(list(zones.labels), dimensions.heating))
 
 
 class Tally(NamedTuple):
@@ -163,13 +163,13 @@ class Grouping(NamedTuple):
     rule: Privacy
 
 
-class Rows:
+class Services:
     """A part's bills, and its services: the stretches of one account in one area, of one kind."""
 
-    def __init__(self, part: Part, setting: Setting) -> None:
-        bills, self.setting = part.bills, setting
-        self.start, self.end = (bills[side] - setting.first_day for side in ("start", "end"))
-        self.days = setting.season_days[:, self.end] - setting.season_days[:, self.start]
+    def __init__(self, part: Part, dimensions: Dimensions) -> None:
+        bills, self.dimensions = part.bills, dimensions
+        self.start, self.end = (bills[side] - dimensions.first_day for side in ("start", "end"))
+        self.days = dimensions.season_days[:, self.end] - dimensions.season_days[:, self.start]
         self.net_daily = bills["usage"] / (self.end - self.start)
         self._daily = self.net_daily.clip(0)
         self._weight = part.weight
@@ -178,10 +178,10 @@ class Rows:
         self._lengths = np.diff(self._firsts, append=len(bills))
         services = bills[self._firsts]
         self.account, self.area = services["account"].astype(np.int64), services["area"]
-        self.zone = setting.zones.of_area[self.area]
+        self.zone = dimensions.zones.of_area[self.area]
         self.heating, self.programme = (
-            setting.heating_of[services["kind"]],
-            setting.programme_of[services["kind"]],
+            dimensions.heating_of[services["kind"]],
+            dimensions.programme_of[services["kind"]],
         )
 
     @cached_property
@@ -191,10 +191,10 @@ class Rows:
 
     @cached_property
     def heads(self) -> np.ndarray:
-        """How many accounts each service is. A stand-in counts by its share of the whole period."""
+        """How many accounts each service is. A synthetic one counts by its share of the period."""
         if self._weight is None:
             return np.ones(len(self.account))
-        return self.service_days.sum(axis=0) / (self.setting.season_days.shape[1] - 1)
+        return self.service_days.sum(axis=0) / (self.dimensions.season_days.shape[1] - 1)
 
     def usage(self, climate: np.ndarray | None = None) -> np.ndarray:
         """Return the use that is billed, as seasons by bills. Negative use is not."""
@@ -204,24 +204,22 @@ class Rows:
         factor = (climate[zone, self.end] - climate[zone, self.start]) / (self.end - self.start)
         return self._daily * factor * self.days
 
-    def allowance(self, schedule: Schedule) -> np.ndarray:
+    def allowance(self, applied: AppliedTariff) -> np.ndarray:
         """Return the daily allowances, as seasons by bills."""
-        return self.by_bill(
-            schedule.allowances[schedule.zones.of_area[self.area], :, self.heating].T
-        )
+        return self.by_bill(applied.allowances[applied.zones.of_area[self.area], :, self.heating].T)
 
-    def charges(self, schedule: Schedule) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def charges(self, applied: AppliedTariff) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return `Tariff.charges`, added up by service."""
-        billed = schedule.tariff.charges(
-            self.usage(schedule.climate), self.days, self.allowance(schedule)
+        billed = applied.tariff.charges(
+            self.usage(applied.climate), self.days, self.allowance(applied)
         )
         tiers, gross, top_up = map(self.by_service, billed)
         return tiers, gross, top_up
 
-    def revenue(self, schedule: Schedule) -> np.ndarray:
+    def revenue(self, applied: AppliedTariff) -> np.ndarray:
         """Return what is paid, as seasons by services."""
-        _, gross, top_up = self.charges(schedule)
-        paid = 1 - np.array([0, *schedule.tariff.discounts.values()])
+        _, gross, top_up = self.charges(applied)
+        paid = 1 - np.array([0, *applied.tariff.discounts.values()])
         return (gross + top_up) * paid[self.programme]
 
     def by_bill(self, values: np.ndarray) -> np.ndarray:
@@ -269,6 +267,6 @@ class Rows:
         rows = slice(None) if among is None else among
         keys, first, member = np.unique((self.account * size + group)[rows], True, True)
         heads = self.heads[rows][first]
-        # A stand-in for under one account is part of a bin, and no customer.
+        # A synthetic bill for under one account is part of a bin, and no customer.
         sizes = [np.abs(np.bincount(member, v[rows], len(keys))) / heads.clip(1) for v in values]
         return keys // size, keys % size, heads, sizes

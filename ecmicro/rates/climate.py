@@ -20,7 +20,7 @@ LEAST_COVERED = 0.8
 
 
 def to_normal_weather(source: Source, zones: pd.Index, dates: pd.DatetimeIndex) -> np.ndarray:
-    """Return `Schedule.climate` from a forecast's ``zone, month, hec, normalised_hec``."""
+    """Return `AppliedTariff.climate` from a forecast's ``zone, month, hec, normalised_hec``."""
     table = read_each(source, lambda table: table)[0]
     actual, normal = (
         table.numbers(named_column(table, name)) for name in ("hec", "normalised_hec")
@@ -42,7 +42,7 @@ def to_normal_weather(source: Source, zones: pd.Index, dates: pd.DatetimeIndex) 
 def to_projected_climates(
     source: Source, zones: pd.Index, dates: pd.DatetimeIndex
 ) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Yield each projected scenario and period, with its models' mean `Schedule.climate`."""
+    """Yield each projected scenario and period, with its models' mean `AppliedTariff.climate`."""
     table = read_each(source, lambda table: table)[0]
     labels = [
         read_ids(table, named_column(table, n)).astype(str) for n in ("scenario", "period", "zone")

@@ -1,4 +1,4 @@
-"""Whose use is billed: real accounts, held out of core, or stand-ins for them."""
+"""Whose use is billed: real accounts, held out of core, or synthetic ones."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ecmicro.bills.cancel_rebill import reconcile
 from ecmicro.bills.ledger import Ledger, rules_for
-from ecmicro.bills.reading import read_bills, shelf_bytes
-from ecmicro.bills.records import Shelf, Slot, whole_bills
-from ecmicro.bills.settling import settle
+from ecmicro.bills.reading import read_bills, spool_bytes
+from ecmicro.bills.records import Slot, Spool, whole_bills
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.io.usage_columns import UsageOptions
@@ -29,7 +29,7 @@ BILLED_BY = ["heating", "programme", "schedule"]
 
 
 class Part(NamedTuple):
-    """Settled bills, account by account.
+    """Reconciled bills, account by account.
 
     Attributes
     ----------
@@ -131,21 +131,21 @@ def customers_of_bills(
 ) -> Iterator[Customers]:
     """Read and settle bills once. They last until the block ends."""
     slots, ledger = [], Ledger()
-    # The raw and the settled bills share the memory.
-    with closing(Shelf(shelf_bytes(memory_gb) / 2)) as shelf:
-        with read_bills(sources, options, areas, shelf_bytes(memory_gb) / 2, progress) as raw:
+    # The raw and the reconciled bills share the memory.
+    with closing(Spool(spool_bytes(memory_gb) / 2)) as spool:
+        with read_bills(sources, options, areas, spool_bytes(memory_gb) / 2, progress) as raw:
             rules, findings = rules_for(raw, raw.part(0), end_inclusive)
             billed = np.zeros(len(raw.area_ids), bool)
             # Kinds that a tariff does not tell apart, such as a bill's periods, become one.
             kinds = raw.kinds.assign(rows=raw.kinds.rows * raw.kinds.wanted).groupby(BILLED_BY)
             kind_of = kinds.ngroup().to_numpy()
-            for settled in stream_anywhere(
-                partial(settle, rules=rules), map(raw.part, range(raw.part_count))
+            for reconciled in stream_anywhere(
+                partial(reconcile, rules=rules), map(raw.part, range(raw.part_count))
             ):
-                ledger.add(settled)
-                bills = whole_bills(settled.bills)
+                ledger.add(reconciled)
+                bills = whole_bills(reconciled.bills)
                 bills["kind"], billed[bills["area"]] = kind_of[bills["kind"]], True
-                slots += [shelf.put(bills)] if len(bills) else []
+                slots += [spool.put(bills)] if len(bills) else []
             findings = [*raw.findings, *findings, *ledger.audit(raw)]
             about = (
                 raw.area_ids,
@@ -158,8 +158,8 @@ def customers_of_bills(
         del raw
         if not slots:
             raise InputError("No bill of the chosen class stands, so there is nothing to price.")
-        yield Customers([partial(_loaded, shelf, slot) for slot in slots], *about, ledger=ledger)
+        yield Customers([partial(_loaded, spool, slot) for slot in slots], *about, ledger=ledger)
 
 
-def _loaded(shelf: Shelf, slot: Slot) -> Part:
-    return Part(shelf.gather([(slot, 0, slot.length)]) if slot.array is None else slot.array)
+def _loaded(spool: Spool, slot: Slot) -> Part:
+    return Part(spool.gather([(slot, 0, slot.length)]) if slot.array is None else slot.array)

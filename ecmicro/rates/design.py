@@ -20,7 +20,7 @@ from ecmicro.io.tidy import stack_tables
 from ecmicro.panel.panel import Panel
 from ecmicro.privacy import Privacy
 from ecmicro.rates.allowances import measure_use, shares_of
-from ecmicro.rates.billing import Schedule, Setting, Zones
+from ecmicro.rates.billing import AppliedTariff, Dimensions, Zones
 from ecmicro.rates.climate import Source, combined, to_normal_weather, to_projected_climates
 from ecmicro.rates.gate import Gate
 from ecmicro.rates.impacts import bill_impacts
@@ -198,17 +198,17 @@ def design_rates(
     old = zones if present_zones is None else one_spelling(present_zones.dropna())
     with open_customers(usage, privacy, areas, progress, **reading) as everyone:
         priced = on_schedule(everyone.kinds, schedule)
-        setting = Setting.of(everyone, zones, present, priced)
-        old_zones = setting.zones if present_zones is None else Zones.of(everyone, old)
+        dimensions = Dimensions.of(everyone, zones, present, priced)
+        old_zones = dimensions.zones if present_zones is None else Zones.of(everyone, old)
         kinds = everyone.kinds[priced & (everyone.kinds.rows > 0)]
-        findings = [*everyone.findings, *mismatches(present, kinds, old_zones, setting)]
-        labels, dates = setting.zones.labels, everyone.dates
+        findings = [*everyone.findings, *mismatches(present, kinds, old_zones, dimensions)]
+        labels, dates = dimensions.zones.labels, everyone.dates
         # Area means are in the open already, so what is made of them gives nothing away.
         rule_of_privacy = Privacy(1, 1) if everyone.is_public else privacy
         case = Case(
-            setting,
-            Schedule.of(present, old_zones, setting),
-            shares_of(baseline_share, setting),
+            dimensions,
+            AppliedTariff.of(present, old_zones, dimensions),
+            shares_of(baseline_share, dimensions),
             rule,
             None if normalised is None else to_normal_weather(normalised, labels, dates),
             target_revenue,
@@ -217,24 +217,24 @@ def design_rates(
             _incomes(everyone.area_ids, areas),
             rule_of_privacy,
         )
-        gate = Gate.of(everyone, setting, rule_of_privacy, priced, published)
+        gate = Gate.of(everyone, dimensions, rule_of_privacy, priced, published)
         gate, proposal = propose(gate, case, announce)
-        customers, question = gate.customers, proposal.question
-        after, allowances = question.after, _flagged(proposal.allowances, allowed)
+        customers, comparison = gate.customers, proposal.comparison
+        after, allowances = comparison.after, _flagged(proposal.allowances, allowed)
         proofs = {
-            name: prove(customers, setting, each, case.privacy)
+            name: prove(customers, dimensions, each, case.privacy)
             for name, each in (("present", case.before), ("proposed", after))
         }
         drifted, warmed = {}, {}
         futures = () if projections is None else to_projected_climates(projections, labels, dates)
         for scenario, period, climate in futures:
             announce(f"Billing the climate of {period} under {scenario}")
-            use = measure_use(customers, setting, combined(climate, case.normal))
+            use = measure_use(customers, dimensions, combined(climate, case.normal))
             later = case.allowances(use, customers.unit).kwh_per_day
             drifted[scenario, period] = allowances.iloc[:, :4].assign(projected_kwh_per_day=later)
-            change = question._replace(before=after, after=after._replace(climate=climate))
+            change = comparison._replace(before=after, after=after._replace(climate=climate))
             warmed[scenario, period] = bill_impacts(
-                customers, setting, change, case.privacy, case.income
+                customers, dimensions, change, case.privacy, case.income
             )[0]
         ledger, left_out = gate.accounting(proposal.billed)
     findings += [*left_out, *_cautions(allowances, proposal.steps, cap, zones, old)]
@@ -248,7 +248,7 @@ def design_rates(
         determinants=stack_tables({name: pair[1] for name, pair in proofs.items()}, "tariff"),
         impacts=proposal.impacts,
         by_area=proposal.by_area,
-        jumps=boundary_jumps(after, allowances, setting, everyone.area_ids, areas),
+        jumps=boundary_jumps(after, allowances, dimensions, everyone.area_ids, areas),
         phase_in=proposal.steps,
         climate_allowances=stack_tables(drifted, "scenario", "period"),
         climate_impacts=stack_tables(warmed, "scenario", "period").rename(

@@ -15,18 +15,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ecmicro.bills.calendarisation import Calendar, by_month
 from ecmicro.bills.ledger import IN_PANEL, MASKED, OUTSIDE, POOLED, READ
-from ecmicro.bills.spreading import Calendar, by_month
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, severity_of
 from ecmicro.io.ids import match_ids
 from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.parallel import stream_anywhere
 from ecmicro.privacy import MOST_SHARE_OF_A_POOL, Privacy
-from ecmicro.rates.billing import Grouping, Rows, Setting, Tally
+from ecmicro.rates.billing import Dimensions, Grouping, Services, Tally
 from ecmicro.rates.customers import Customers, Part
 
-Groupings = Callable[[Rows, Privacy], Iterable[Grouping]]
+Groupings = Callable[[Services, Privacy], Iterable[Grouping]]
 BILLED, NOT_BILLED = "billed", "withheld, negative or on other schedules"
 LINES = WITHHELD, OTHER_SCHEDULES, NEGATIVE = (
     "withheld for privacy", "other rate schedules", "negative use, not credited",
@@ -64,7 +64,7 @@ class Gate:
     """All bills, and in each of their parts the accounts that are ``withheld``."""
 
     everyone: Customers
-    setting: Setting
+    dimensions: Dimensions
     privacy: Privacy
     scope: Scope
     withheld: Sequence[Withheld]
@@ -74,7 +74,7 @@ class Gate:
     def of(
         cls,
         everyone: Customers,
-        setting: Setting,
+        dimensions: Dimensions,
         privacy: Privacy,
         on_schedule: np.ndarray,
         panel: Panel | None,
@@ -89,7 +89,7 @@ class Gate:
             like_panel = everyone.ledger is None or MASKED not in set(panel.ledger.line)
         nobody = [Withheld()] * len(everyone.parts)
         scope = Scope(on_schedule, calendar, masked, like_panel)
-        return cls(everyone, setting, privacy, scope, nobody, None if masked is None else panel)
+        return cls(everyone, dimensions, privacy, scope, nobody, None if masked is None else panel)
 
     @property
     def customers(self) -> Customers:
@@ -109,9 +109,9 @@ class Gate:
         return gate
 
     def _each(self, work: Callable[..., Any]) -> list[Any]:
-        """Return ``work(setting, scope, part, withheld)`` for each part of all bills."""
+        """Return ``work(dimensions, scope, part, withheld)`` for each part of all bills."""
         jobs = zip((load() for load in self.everyone.parts), self.withheld, strict=True)
-        return list(stream_anywhere(partial(_unpacked, work, self.setting, self.scope), jobs))
+        return list(stream_anywhere(partial(_unpacked, work, self.dimensions, self.scope), jobs))
 
     def _without(self, accounts: Iterable[np.ndarray], as_cover: bool = False) -> Gate:
         withheld = [
@@ -151,7 +151,7 @@ class Gate:
         if not self.scope.like_panel:
             largest = np.zeros(only_here.accounts.shape)
             np.maximum.at(
-                largest, self.setting.zones.of_area, by_area.totals[..., 0] * failing(by_area)
+                largest, self.dimensions.zones.of_area, by_area.totals[..., 0] * failing(by_area)
             )
             if exposed(only_here, largest).any() or in_neither.accounts.any():
                 nobody = [Withheld()] * len(self.withheld)
@@ -223,8 +223,8 @@ def _beside(panels: pd.DataFrame, read: float, billed: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["line", "usage"])
 
 
-def _unpacked(work: Callable[..., Any], setting: Setting, scope: Scope, job: tuple) -> Any:
-    return work(setting, scope, *job)
+def _unpacked(work: Callable[..., Any], dimensions: Dimensions, scope: Scope, job: tuple) -> Any:
+    return work(dimensions, scope, *job)
 
 
 def _pieces(scope: Scope, part: Part) -> tuple[Part, np.ndarray]:
@@ -257,11 +257,11 @@ def _loaded(scope: Scope, load: Callable[[], Part], withheld: Withheld) -> Part:
 
 
 def _tallies(
-    groupings: Sequence[Groupings], privacy: Privacy, setting: Setting, *job: Any
+    groupings: Sequence[Groupings], privacy: Privacy, dimensions: Dimensions, *job: Any
 ) -> list[tuple[Privacy, Tally]]:
     if not len((part := _priced(*job)).bills):
         return []
-    rows = Rows(part, setting)
+    rows = Services(part, dimensions)
     return [
         (each.rule, rows.tally(each.group, each.size, each.value, among=each.among))
         for of in groupings
@@ -273,31 +273,33 @@ def _offenders(
     groupings: Sequence[Groupings],
     privacy: Privacy,
     ceilings: list[np.ndarray],
-    setting: Setting,
+    dimensions: Dimensions,
     *job: Any,
 ) -> np.ndarray:
     if not len((part := _priced(*job)).bills):
         return np.zeros(0, np.int64)
-    rows = Rows(part, setting)
+    rows = Services(part, dimensions)
     pairs = zip((each for of in groupings for each in of(rows, privacy)), ceilings, strict=True)
     # The later groups may well pass once the accounts of the first that fails are gone.
     return next(rows.accounts_over(*pair) for pair in pairs if np.isfinite(pair[1]).any())
 
 
-def _homes(setting: Setting, *job: Any) -> pd.DataFrame:
+def _homes(dimensions: Dimensions, *job: Any) -> pd.DataFrame:
     bills = _priced(*job).bills
-    zone = setting.zones.of_area[bills["area"]]
+    zone = dimensions.zones.of_area[bills["area"]]
     return pd.DataFrame({"account": bills["account"].astype(int), "zone": zone}).drop_duplicates()
 
 
-def _differences(setting: Setting, scope: Scope, part: Part, withheld: Withheld) -> list[Tally]:
+def _differences(
+    dimensions: Dimensions, scope: Scope, part: Part, withheld: Withheld
+) -> list[Tally]:
     """Tally, by season, the use that is in the panel or in the rates, but not in both.
 
     In order: by zone, all that only the panel has, and of that what is withheld for cause, is on
     other schedules and is negative; what only rates have, by zone and by area; what neither has.
     """
     part, masked = _pieces(scope, part)
-    rows, bills, zones = Rows(part, setting), part.bills, len(setting.zones.labels)
+    rows, bills, zones = Services(part, dimensions), part.bills, len(dimensions.zones.labels)
     priced = _is_priced(scope, bills, withheld)
     billed = rows.net_daily.clip(0) * priced
     unbilled = np.abs(rows.net_daily - billed)
@@ -311,21 +313,21 @@ def _differences(setting: Setting, scope: Scope, part: Part, withheld: Withheld)
     return [
         *(tally(unbilled * ~masked * reason) for reason in reasons),
         tally(billed * masked),
-        tally(billed * masked, rows.area, len(setting.zones.of_area)),
+        tally(billed * masked, rows.area, len(dimensions.zones.of_area)),
         _whole(rows, unbilled * masked * ~priced),
     ]
 
 
-def _left_out(setting: Setting, scope: Scope, part: Part, withheld: Withheld) -> list[Tally]:
+def _left_out(dimensions: Dimensions, scope: Scope, part: Part, withheld: Withheld) -> list[Tally]:
     """Tally the `LINES`, and all that is on the schedule."""
     part, masked = _pieces(scope, part)
-    rows, on_schedule = Rows(part, setting), scope.on_schedule[part.bills["kind"]]
+    rows, on_schedule = Services(part, dimensions), scope.on_schedule[part.bills["kind"]]
     priced = _is_priced(scope, part.bills, withheld) & ~(masked & scope.like_panel)
     marks = on_schedule & ~priced, ~on_schedule, priced & (rows.net_daily < 0), on_schedule
     return [_whole(rows, rows.net_daily * marked, marked) for marked in marks]
 
 
-def _whole(rows: Rows, daily: np.ndarray, marked: np.ndarray | None = None) -> Tally:
+def _whole(rows: Services, daily: np.ndarray, marked: np.ndarray | None = None) -> Tally:
     """Tally some use in one group: its size, and its net total."""
     usage = daily * (rows.end - rows.start)
     among = rows.by_service((usage != 0 if marked is None else marked).astype(float)) > 0

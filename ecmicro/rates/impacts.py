@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ecmicro.privacy import Privacy, coarsened
 from ecmicro.rates.allowances import bin_of
-from ecmicro.rates.billing import Rows, Schedule, Setting, Tally
+from ecmicro.rates.billing import AppliedTariff, Dimensions, Services, Tally
 from ecmicro.rates.customers import Customers, Part
 
 DAYS_A_MONTH = 365.25 / 12
@@ -25,8 +25,8 @@ LARGEST = [f"largest_{name}" for name in SIZED]
 POOLED = "small groups, pooled"
 
 
-class Question(NamedTuple):
-    """Two schedules to compare.
+class Comparison(NamedTuple):
+    """Two tariffs to compare.
 
     Attributes
     ----------
@@ -36,8 +36,8 @@ class Question(NamedTuple):
         The rise, as a share, past which accounts are counted.
     """
 
-    before: Schedule
-    after: Schedule
+    before: AppliedTariff
+    after: AppliedTariff
     decile_of: np.ndarray
     cap: float
 
@@ -50,8 +50,8 @@ def deciles_of(accounts_by_bin: np.ndarray) -> np.ndarray:
 
 def bill_impacts(
     customers: Customers,
-    setting: Setting,
-    question: Question,
+    dimensions: Dimensions,
+    comparison: Comparison,
     privacy: Privacy,
     income: np.ndarray | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -62,20 +62,20 @@ def bill_impacts(
 
     ``by`` is ``all``, ``zone``, ``season``, ``decile``, ``area income`` or ``worst hit``.
     """
-    work = partial(_tallies_of, setting, question, len(customers.area_ids))
+    work = partial(_tallies_of, dimensions, comparison, len(customers.area_ids))
     tallies = reduce(lambda a, b: {name: a[name] + b[name] for name in a}, customers.each(work))
-    labels, deciles = setting.zones.labels, pd.Index([str(d + 1) for d in range(DECILES)])
+    labels, deciles = dimensions.zones.labels, pd.Index([str(d + 1) for d in range(DECILES)])
     seasons = Tally(*(each[0] for each in tallies["season"]))
     tables = {
         "all": _table(tallies["all"], pd.Index(["all"]), privacy),
         "zone": _table(tallies["zone"], labels, privacy),
-        "season": _table(seasons, pd.Index(setting.seasons), privacy, overlapping=True)[
-            : len(setting.seasons) * (len(setting.seasons) > 1)
+        "season": _table(seasons, pd.Index(dimensions.seasons), privacy, overlapping=True)[
+            : len(dimensions.seasons) * (len(dimensions.seasons) > 1)
         ],
         "decile": _table(tallies["decile"], deciles, privacy),
     }
     open_zones = labels.isin(tables["zone"].index)
-    shown = _areas_shown(tallies["area"], setting.zones.of_area, open_zones, privacy)
+    shown = _areas_shown(tallies["area"], dimensions.zones.of_area, open_zones, privacy)
     areas = _sums(tallies["area"], customers.area_ids)[shown]
     if income is not None and np.isfinite(income[shown]).any():
         tables["area income"] = _by_income(areas, income[shown])
@@ -83,17 +83,19 @@ def bill_impacts(
     tables["worst hit"] = _worst(tallies["zone and decile"], labels, open_cells, privacy)
     rows = pd.concat(tables, names=["by", "group"])
     by_area = (
-        _spelled(areas, privacy).reset_index().assign(zone=labels[setting.zones.of_area[shown]])
+        _spelled(areas, privacy).reset_index().assign(zone=labels[dimensions.zones.of_area[shown]])
     )
     return _spelled(rows, privacy).reset_index(), by_area[
         ["area_id", "zone", *by_area.columns[1:-1]]
     ]
 
 
-def _tallies_of(setting: Setting, question: Question, areas: int, part: Part) -> dict[str, Tally]:
-    rows, zones = Rows(part, setting), len(setting.zones.labels)
-    usage, days = rows.by_service(rows.usage(question.before.climate)), rows.service_days
-    before, after = rows.revenue(question.before), rows.revenue(question.after)
+def _tallies_of(
+    dimensions: Dimensions, comparison: Comparison, areas: int, part: Part
+) -> dict[str, Tally]:
+    rows, zones = Services(part, dimensions), len(dimensions.zones.labels)
+    usage, days = rows.by_service(rows.usage(comparison.before.climate)), rows.service_days
+    before, after = rows.revenue(comparison.before), rows.revenue(comparison.after)
 
     def values(
         used: np.ndarray, billed: np.ndarray, old: np.ndarray, new: np.ndarray
@@ -102,7 +104,7 @@ def _tallies_of(setting: Setting, question: Question, areas: int, part: Part) ->
             billed > 0,
             new < old * (1 - UNCHANGED),
             new > old * (1 + UNCHANGED),
-            new > old * (1 + question.cap),
+            new > old * (1 + comparison.cap),
         ]
         return [used, old, np.abs(new - old), billed, new, *(rows.heads * each for each in marks)]
 
@@ -110,7 +112,7 @@ def _tallies_of(setting: Setting, question: Question, areas: int, part: Part) ->
         values(*(each.sum(axis=0) for each in (usage, days, before, after))),
         rows.zone * 0,
     )
-    decile = question.decile_of[bin_of(whole[0] / days.sum(axis=0))]
+    decile = comparison.decile_of[bin_of(whole[0] / days.sum(axis=0))]
     groups = {
         "all": (everyone, 1),
         "zone": (rows.zone, zones),

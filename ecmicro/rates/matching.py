@@ -9,7 +9,7 @@ import pandas as pd
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.columns import key
-from ecmicro.rates.billing import Setting, Zones
+from ecmicro.rates.billing import Dimensions, Zones
 from ecmicro.rates.seasons import ALL
 from ecmicro.rates.tariff import Tariff, label_key
 
@@ -32,7 +32,7 @@ def on_schedule(kinds: pd.DataFrame, schedules: str | Sequence[str]) -> np.ndarr
 
 
 def mismatches(
-    tariff: Tariff, kinds: pd.DataFrame, zones: Zones, setting: Setting
+    tariff: Tariff, kinds: pd.DataFrame, zones: Zones, dimensions: Dimensions
 ) -> list[Finding]:
     """Name what only one side has, and refuse where bills would be priced on the wrong entry.
 
@@ -40,8 +40,8 @@ def mismatches(
     """
     return [
         *_zones(tariff, zones),
-        *_heating(tariff, kinds, setting),
-        *_programmes(tariff, kinds, setting),
+        *_heating(tariff, kinds, dimensions),
+        *_programmes(tariff, kinds, dimensions),
     ]
 
 
@@ -72,18 +72,18 @@ def _zones(tariff: Tariff, zones: Zones) -> list[Finding]:
     )
 
 
-def _heating(tariff: Tariff, kinds: pd.DataFrame, setting: Setting) -> list[Finding]:
+def _heating(tariff: Tariff, kinds: pd.DataFrame, dimensions: Dimensions) -> list[Finding]:
     def names(table: Any, depth: int = 0) -> Iterator[str]:
         for name, inner in table.items() if isinstance(table, Mapping) else ():
             yield from [name] * bool(depth)
             yield from names(inner, depth + 1)
 
-    seasons = {ALL, *map(label_key, setting.seasons)}
+    seasons = {ALL, *map(label_key, dimensions.seasons)}
     named = {
         label_key(n): n for n in names(tariff.allowance_kwh_per_day) if label_key(n) not in seasons
     }
-    ours = {label_key(setting.heating[each]) for each in setting.heating_of[kinds.index]}
-    unlisted = [name for name in setting.heating if label_key(name) in ours - {ALL, *named}]
+    ours = {label_key(dimensions.heating[each]) for each in dimensions.heating_of[kinds.index]}
+    unlisted = [name for name in dimensions.heating if label_key(name) in ours - {ALL, *named}]
     unused = [name for each, name in named.items() if each not in ours]
     billed = f"The bills have {quote_some(unlisted)}" if unlisted else "No bill has them"
     return finding_if_any(
@@ -101,8 +101,8 @@ def _heating(tariff: Tariff, kinds: pd.DataFrame, setting: Setting) -> list[Find
     )
 
 
-def _programmes(tariff: Tariff, kinds: pd.DataFrame, setting: Setting) -> list[Finding]:
-    listed = setting.programme_of[kinds.index]
+def _programmes(tariff: Tariff, kinds: pd.DataFrame, dimensions: Dimensions) -> list[Finding]:
+    listed = dimensions.programme_of[kinds.index]
     lacking = kinds[(listed == 0) & kinds.programme.ne("")].groupby("programme").rows.sum()
     for name in lacking.index:
         if like := [
@@ -123,7 +123,7 @@ def _programmes(tariff: Tariff, kinds: pd.DataFrame, setting: Setting) -> list[F
         severity_of(lacking.sum() / kinds.rows.sum()),
     ) + finding_if_any(
         "discount_unused",
-        [name for n, name in enumerate(setting.programmes) if n and n not in listed],
+        [name for n, name in enumerate(dimensions.programmes) if n and n not in listed],
         "The tariff has discounts that no bill's programme column names.",
         "They were given to nobody.",
         "major" if len(lacking) or not listed.any() else "minor",

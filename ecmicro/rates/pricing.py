@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from ecmicro.errors import InputError
-from ecmicro.rates.billing import Rows, Schedule, Setting
+from ecmicro.rates.billing import AppliedTariff, Dimensions, Services
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.tariff import Tariff
 
@@ -19,19 +19,19 @@ DECIMALS = 5
 MOST_STEPS = 30
 
 
-def revenue(customers: Customers, setting: Setting, schedule: Schedule) -> float:
+def revenue(customers: Customers, dimensions: Dimensions, applied: AppliedTariff) -> float:
     """Return what all bills come to."""
-    return float(sum(customers.each(partial(_revenue_of, setting, schedule))))
+    return float(sum(customers.each(partial(_revenue_of, dimensions, applied))))
 
 
-def _revenue_of(setting: Setting, schedule: Schedule, part: Part) -> float:
-    return Rows(part, setting).revenue(schedule).sum()
+def _revenue_of(dimensions: Dimensions, applied: AppliedTariff, part: Part) -> float:
+    return Services(part, dimensions).revenue(applied).sum()
 
 
 def solve_prices(
-    customers: Customers, setting: Setting, schedule: Schedule, target: float, adjust: str
-) -> tuple[Schedule, float]:
-    """Return the schedule whose rounded prices recover ``target``, and the factor behind them.
+    customers: Customers, dimensions: Dimensions, applied: AppliedTariff, target: float, adjust: str
+) -> tuple[AppliedTariff, float]:
+    """Return the tariff whose rounded prices recover ``target``, and the factor behind them.
 
     Parameters
     ----------
@@ -43,9 +43,9 @@ def solve_prices(
     if not 0 < target < np.inf:
         raise InputError(f"The revenue to recover must be above 0, not {target:,.0f}.")
 
-    def at(factor: float, decimals: int = 12) -> tuple[Schedule, float]:
-        trial = schedule._replace(tariff=_scaled(schedule.tariff, factor, adjust, decimals))
-        return trial, revenue(customers, setting, trial) - target
+    def at(factor: float, decimals: int = 12) -> tuple[AppliedTariff, float]:
+        trial = applied._replace(tariff=_scaled(applied.tariff, factor, adjust, decimals))
+        return trial, revenue(customers, dimensions, trial) - target
 
     # Revenue is straight in the factor but for minimum bills, so the secant method is quick.
     (before, floor), (factor, gap) = (0.0, at(0)[1]), (1.0, at(1)[1])
@@ -69,7 +69,7 @@ def solve_prices(
     for decimals in range(DECIMALS, 9) if abs(gap) <= TOLERANCE * target else ():
         rounded, gap = at(factor, decimals)
         if abs(gap) <= TOLERANCE * target:
-            if (np.diff(rounded.tariff.prices) < 0)[np.diff(schedule.tariff.prices) >= 0].any():
+            if (np.diff(rounded.tariff.prices) < 0)[np.diff(applied.tariff.prices) >= 0].any():
                 raise InputError(
                     f"A revenue of {target:,.0f} would put the tiers out of order, with an "
                     "upper one cheaper than the first. Raise the target, or adjust all tiers."

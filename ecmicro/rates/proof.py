@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.privacy import Privacy
-from ecmicro.rates.billing import Grouping, Rows, Schedule, Setting, Tally
+from ecmicro.rates.billing import AppliedTariff, Dimensions, Grouping, Services, Tally
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.seasons import ALL
 
@@ -28,42 +28,44 @@ class Counts(NamedTuple):
         return Counts(self.lines + other.lines, self.by_zone + other.by_zone)
 
 
-def proof_groups(schedule: Schedule, rows: Rows, privacy: Privacy) -> Iterator[Grouping]:
+def proof_groups(applied: AppliedTariff, rows: Services, privacy: Privacy) -> Iterator[Grouping]:
     """Yield the groups of accounts whose use or charges the proof gives, or leaves over."""
-    tiers, gross, top_up = rows.charges(schedule)
+    tiers, gross, top_up = rows.charges(applied)
     everyone, charged = rows.zone * 0, (gross + top_up).sum(axis=0)
-    yield Grouping(rows.programme, len(rows.setting.programmes), charged, charged > 0, privacy)
+    yield Grouping(rows.programme, len(rows.dimensions.programmes), charged, charged > 0, privacy)
     for quantity in [*tiers.reshape(-1, len(everyone)), top_up.sum(axis=0)]:
         yield Grouping(everyone, 1, quantity, quantity > 0, privacy.of_margins)
     # The number of accounts under a limit is not shown, so only one that dominates matters.
     rule = replace(privacy.of_margins, min_accounts=1)
-    for room, stays_under in _room(rows, schedule):
+    for room, stays_under in _room(rows, applied):
         yield Grouping(everyone, 1, room, stays_under, rule)
 
 
-def _room(rows: Rows, schedule: Schedule) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _room(rows: Services, applied: AppliedTariff) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield, by limit and season, the services' unused room under it, and if they stay under it.
 
     The days and the allowances are known, so the room follows from the tiers' quantities.
     """
-    baseline, usage = rows.allowance(schedule) * rows.days, rows.usage(schedule.climate)
-    for limit in schedule.tariff.tier_limits:
+    baseline, usage = rows.allowance(applied) * rows.days, rows.usage(applied.climate)
+    for limit in applied.tariff.tier_limits:
         room = limit * baseline - usage
         yield from zip(rows.by_service(room.clip(0)), rows.by_service(room) > 0, strict=True)
 
 
 def prove(
-    customers: Customers, setting: Setting, schedule: Schedule, privacy: Privacy
+    customers: Customers, dimensions: Dimensions, applied: AppliedTariff, privacy: Privacy
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the proof and the determinants by zone, for bills that have passed `proof_groups`.
 
     The proof has ``line, unit, quantity, price, revenue``, and the determinants ``zone, season,
     tier, usage``. Zones with too few accounts in a tier are pooled.
     """
-    counts = reduce(Counts.__add__, customers.each(partial(_counts_of, setting, schedule)))
-    tariff = schedule.tariff
+    counts = reduce(Counts.__add__, customers.each(partial(_counts_of, dimensions, applied)))
+    tariff = applied.tariff
     tiers = [
-        (season, tier + 1) for season in setting.seasons for tier in range(tariff.prices.shape[1])
+        (season, tier + 1)
+        for season in dimensions.seasons
+        for tier in range(tariff.prices.shape[1])
     ]
     names = [f"Tier {tier}" + ("" if season == ALL else f", {season}") for season, tier in tiers]
     priced = [
@@ -79,15 +81,15 @@ def prove(
     lines.insert(2, "quantity", counts.lines)
     lines["revenue"] = lines.quantity * lines.price
     proof = lines[(lines.index < len(names)) | lines.revenue.ne(0)]
-    return proof, _determinants(counts.by_zone, setting, tiers, privacy)
+    return proof, _determinants(counts.by_zone, dimensions, tiers, privacy)
 
 
-def _counts_of(setting: Setting, schedule: Schedule, part: Part) -> Counts:
-    rows, zones = Rows(part, setting), len(setting.zones.labels)
-    tiers, gross, top_up = rows.charges(schedule)
+def _counts_of(dimensions: Dimensions, applied: AppliedTariff, part: Part) -> Counts:
+    rows, zones = Services(part, dimensions), len(dimensions.zones.labels)
+    tiers, gross, top_up = rows.charges(applied)
     tiers, charged = tiers.swapaxes(0, 1).reshape(-1, len(rows.zone)), (gross + top_up).sum(axis=0)
-    discounted = np.bincount(rows.programme, charged, len(setting.programmes))[1:]
-    cells = [*((each, each > 0) for each in tiers), *_room(rows, schedule)]
+    discounted = np.bincount(rows.programme, charged, len(dimensions.programmes))[1:]
+    cells = [*((each, each > 0) for each in tiers), *_room(rows, applied)]
     return Counts(
         np.array([*tiers.sum(axis=1), rows.service_days.sum(), top_up.sum(), *discounted]),
         Tally.stacked([rows.tally(rows.zone, zones, each, among=among) for each, among in cells]),
@@ -95,7 +97,7 @@ def _counts_of(setting: Setting, schedule: Schedule, part: Part) -> Counts:
 
 
 def _determinants(
-    tally: Tally, setting: Setting, tiers: list[tuple[str, int]], privacy: Privacy
+    tally: Tally, dimensions: Dimensions, tiers: list[tuple[str, int]], privacy: Privacy
 ) -> pd.DataFrame:
     accounts, totals, largest = tally.exposure
     is_room = np.arange(accounts.shape[1]) >= len(tiers)
@@ -104,6 +106,6 @@ def _determinants(
     pooled = np.ones(len(accounts), bool) if pooled is None else pooled
     columns = pd.MultiIndex.from_tuples(tiers, names=["season", "tier"])
     usage = pd.DataFrame(totals[:, ~is_room], columns=columns)
-    zones = pd.Index(np.where(pooled, POOLED_ZONES, setting.zones.labels), name="zone")
+    zones = pd.Index(np.where(pooled, POOLED_ZONES, dimensions.zones.labels), name="zone")
     usage = usage.groupby(zones, sort=False).sum()
     return usage[usage.any(axis=1)].stack([0, 1]).rename("usage").reset_index()

@@ -20,7 +20,7 @@ from ecmicro.panel.panel import Panel
 from ecmicro.panel.reading import read_usage, require_applicable
 from ecmicro.privacy import Privacy
 from ecmicro.rates.customers import Customers, customers_of_bills
-from ecmicro.rates.stand_ins import customers_of_histogram, customers_of_means, is_histogram
+from ecmicro.rates.synthetic_bills import customers_of_histogram, customers_of_means, is_histogram
 
 if TYPE_CHECKING:
     import geopandas as gpd

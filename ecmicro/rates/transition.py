@@ -11,9 +11,9 @@ import pandas as pd
 
 from ecmicro.io.ids import match_ids
 from ecmicro.privacy import Privacy
-from ecmicro.rates.billing import Schedule, Setting, Zones
+from ecmicro.rates.billing import AppliedTariff, Dimensions, Zones
 from ecmicro.rates.customers import Customers
-from ecmicro.rates.impacts import DAYS_A_MONTH, Question, bill_impacts
+from ecmicro.rates.impacts import DAYS_A_MONTH, Comparison, bill_impacts
 from ecmicro.rates.pricing import solve_prices
 from ecmicro.rates.seasons import season_of_days
 
@@ -31,73 +31,79 @@ def largest_rise(impacts: pd.DataFrame) -> float:
 
 def phase_in(
     customers: Customers,
-    setting: Setting,
-    question: Question,
+    dimensions: Dimensions,
+    comparison: Comparison,
     impacts: pd.DataFrame,
     revenues: tuple[float, float],
     adjust: str,
     privacy: Privacy,
-) -> tuple[pd.DataFrame, list[Schedule]]:
+) -> tuple[pd.DataFrame, list[AppliedTariff]]:
     """Return the fewest equal yearly steps that keep every shown group's rise under the cap.
 
     Allowances and revenue move in straight lines, and prices are solved anew for each step. There
     is a row for each year, zone, season and heating type. After `MOST_YEARS` the cap is given up.
-    The schedules of the years before the last are returned too.
+    The tariffs of the years before the last are returned too.
     """
-    cap, rise = 100 * question.cap, largest_rise(impacts)
+    cap, rise = 100 * comparison.cap, largest_rise(impacts)
     fewest = int(
-        np.clip(np.ceil(np.log1p(max(rise, 0) / 100) / np.log1p(question.cap)), 1, MOST_YEARS)
+        np.clip(np.ceil(np.log1p(max(rise, 0) / 100) / np.log1p(comparison.cap)), 1, MOST_YEARS)
     )
     # Where the present tariff has other zones, each pair of an old and a new one moves on its own.
-    before, after = question.before, question.after
+    before, after = comparison.before, comparison.after
     pairs, pair_of = np.unique(
         [before.zones.of_area, after.zones.of_area], axis=1, return_inverse=True
     )
     zones = Zones(after.zones.labels[pairs[1]], pair_of.ravel())
     old, new = before.allowances[pairs[0]], after.allowances[pairs[1]]
     for years in range(fewest, MOST_YEARS + 1):
-        steps, schedules = [], [before]
+        steps, yearly = [], [before]
         for year in range(1, years + 1):
-            share, schedule = year / years, after._replace(zones=zones, allowances=new)
+            share, applied = year / years, after._replace(zones=zones, allowances=new)
             if year < years:
-                blend = Schedule(before.tariff, zones, ((1 - share) * old + share * new).round(2))
-                schedule = solve_prices(
-                    customers, setting, blend, np.interp(share, [0, 1], revenues), adjust
+                blend = AppliedTariff(
+                    before.tariff, zones, ((1 - share) * old + share * new).round(2)
+                )
+                applied = solve_prices(
+                    customers, dimensions, blend, np.interp(share, [0, 1], revenues), adjust
                 )[0]
             found = impacts
             if years > 1:
                 found = bill_impacts(
                     customers,
-                    setting,
-                    question._replace(before=schedules[-1], after=schedule),
+                    dimensions,
+                    comparison._replace(before=yearly[-1], after=applied),
                     privacy,
                 )[0]
-            steps.append(_step(year, schedule, setting, found, before.zones.labels[pairs[0]]))
+            steps.append(_step(year, applied, dimensions, found, before.zones.labels[pairs[0]]))
             if largest_rise(found) > cap and years < MOST_YEARS:
                 break
-            schedules.append(schedule)
+            yearly.append(applied)
         else:
             break
     table = pd.concat(steps, ignore_index=True)
     used = pd.Series(customers.billed).groupby(zones.of_area).any().to_numpy()
-    table = table[np.tile(used.repeat(np.prod(setting.shape[1:])), len(steps))]
+    table = table[np.tile(used.repeat(np.prod(dimensions.shape[1:])), len(steps))]
     table = table.drop(columns=[] if before.zones is not after.zones else ["present_zone"])
-    return table.reset_index(drop=True), schedules[1:-1]
+    return table.reset_index(drop=True), yearly[1:-1]
 
 
 def _step(
-    year: int, schedule: Schedule, setting: Setting, impacts: pd.DataFrame, present: pd.Index
+    year: int,
+    applied: AppliedTariff,
+    dimensions: Dimensions,
+    impacts: pd.DataFrame,
+    present: pd.Index,
 ) -> pd.DataFrame:
-    zone, season, kind = (each.ravel() for each in np.indices(schedule.allowances.shape))
-    prices = schedule.tariff.prices[season]
+    zone, season, kind = (each.ravel() for each in np.indices(applied.allowances.shape))
+    prices = applied.tariff.prices[season]
     return pd.DataFrame({
         "year": year,
-        "zone": schedule.zones.labels[zone],
+        "zone": applied.zones.labels[zone],
         "present_zone": present[zone],
-        "season": np.array(setting.seasons)[season],
-        "heating": np.array(setting.heating)[kind],
-        "kwh_per_day": schedule.allowances.ravel(),
-        "fixed_charge_per_day": schedule.tariff.fixed_charge_per_day,
+        "season": np.array(dimensions.seasons)[season],
+        "heating": np.array(dimensions.heating)[kind],
+        "kwh_per_day": applied.allowances.ravel(),
+        "fixed_charge_per_day": applied.tariff.fixed_charge_per_day,
         **{f"tier_{tier}_price": each for tier, each in enumerate(prices.T, 1)},
         "largest_group_rise_pct": largest_rise(impacts),
         "accounts_over_cap_pct": impacts.over_cap_pct.iloc[0],
@@ -105,9 +111,9 @@ def _step(
 
 
 def boundary_jumps(
-    schedule: Schedule,
+    applied: AppliedTariff,
     allowances: pd.DataFrame,
-    setting: Setting,
+    dimensions: Dimensions,
     area_ids: pd.Index,
     areas: gpd.GeoDataFrame | None,
 ) -> pd.DataFrame:
@@ -115,19 +121,21 @@ def boundary_jumps(
 
     The home uses the mean of the two zones' averages. Without polygons, all pairs are listed.
     """
-    averages = allowances.average_kwh_per_day.to_numpy().reshape(setting.shape)
+    averages = allowances.average_kwh_per_day.to_numpy().reshape(dimensions.shape)
     kind = int(np.isfinite(averages).sum(axis=(0, 1)).argmax())
-    days = np.bincount(season_of_days(schedule.tariff.seasons))[:, None] * DAYS_A_MONTH / 366
-    tariff, rows = replace(schedule.tariff, discounts={}), []
-    for pair in _borders(setting.zones, area_ids, areas):
+    days = np.bincount(season_of_days(applied.tariff.seasons))[:, None] * DAYS_A_MONTH / 366
+    tariff, rows = replace(applied.tariff, discounts={}), []
+    for pair in _borders(dimensions.zones, area_ids, areas):
         usage = averages[list(pair), :, kind].mean(axis=0)[:, None] * days
         if np.isfinite(usage).all():
             _, gross, top_up = tariff.charges(
-                usage, days, schedule.allowances[list(pair), :, kind].T
+                usage, days, applied.allowances[list(pair), :, kind].T
             )
             bills = (gross + top_up).sum(axis=0)
             order = np.argsort(-bills, kind="stable")
-            rows.append((*setting.zones.labels[np.array(pair)[order]], usage.sum(), *bills[order]))
+            rows.append(
+                (*dimensions.zones.labels[np.array(pair)[order]], usage.sum(), *bills[order])
+            )
     table = pd.DataFrame(
         rows, columns=["dearer_zone", "cheaper_zone", "usage", "dearer_bill", "cheaper_bill"]
     )

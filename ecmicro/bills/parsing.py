@@ -55,14 +55,14 @@ PROBLEMS = (
 )
 
 
-class Lists:
+class Codebook:
     """The areas, and the kinds of customer, met so far in all files."""
 
     def __init__(self, polygons: gpd.GeoDataFrame | None, id_pattern: str | None) -> None:
         self.polygons, self.id_pattern = polygons, id_pattern
         self.areas: dict[str, int] = {}
         self.kinds: dict[Kind, int] = {}
-        self.watch = repeats.Watch()
+        self.unknown = repeats.UnknownColumns()
         self.lock = threading.Lock()
 
     def area_codes(self, ids: list[str]) -> np.ndarray:
@@ -83,15 +83,17 @@ class Lists:
 class Converter:
     """Turns the batches of one table into bills."""
 
-    def __init__(self, head: Table, columns: BillColumns, lists: Lists) -> None:
-        self.source, self.columns, self.lists, self._head = head.source, columns, lists, head
+    def __init__(self, head: Table, columns: BillColumns, codebook: Codebook) -> None:
+        self.source, self.columns, self.codebook, self._head = head.source, columns, codebook, head
         measures = [
             *columns.usage,
             *(columns.roles[r] for r in ("lon", "lat") if r in columns.roles),
         ]
         self._decimal = {column: head.decimal_mark(column) for column in measures}
-        self._slots = {c: lists.watch.slot(c, repeats.FEW_VALUED) for c in columns.few_valued}
-        self._slots |= {c: lists.watch.slot(c, repeats.MANY_VALUED) for c in columns.many_valued}
+        self._slots = {c: codebook.unknown.slot(c, repeats.FEW_VALUED) for c in columns.few_valued}
+        self._slots |= {
+            c: codebook.unknown.slot(c, repeats.MANY_VALUED) for c in columns.many_valued
+        }
         self._slots |= dict.fromkeys(columns.ignored, repeats.IGNORED)
         self._asides = hashes(pa.array([*ASIDES, columns.roles["account_id"]]))
         self._days: dict[str, int] = {}
@@ -182,7 +184,9 @@ class Converter:
     def _mark(self, name: str, column: pa.Array) -> np.ndarray:
         """Return a byte for each cell, which nearly always differs where the cells do."""
         if name not in self.columns.many_valued:
-            return _by_distinct(column, lambda texts: self.lists.watch.codes([*map(key, texts)]))
+            return _by_distinct(
+                column, lambda texts: self.codebook.unknown.codes([*map(key, texts)])
+            )
         text = pc.cast(column, pa.large_string()).fill_null("")
         bounds = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
         content = np.frombuffer(text.buffers()[2] or b"", np.uint8)
@@ -264,7 +268,7 @@ class Converter:
                 frame = pd.DataFrame({"area": new}, dtype=str)
                 table = replace(self._head, frame=frame, headings={"area": "area"}, findings=[])
                 try:
-                    ids = read_ids(table, "area", self.lists.id_pattern).astype(str)
+                    ids = read_ids(table, "area", self.codebook.id_pattern).astype(str)
                 except InputError:
                     raise InputError(
                         f"{self.source}: some area ids were rounded by a spreadsheet, or do not "
@@ -276,28 +280,28 @@ class Converter:
                 ids = ids.str.replace(plus_four, r"\1", regex=True)
                 ids = ids.mask(ids.str.fullmatch(r"(?i)n/?a|nan|null|none|-"), "")
                 self._areas.update(
-                    zip(new, self.lists.area_codes(ids.tolist()).tolist(), strict=True)
+                    zip(new, self.codebook.area_codes(ids.tolist()).tolist(), strict=True)
                 )
             return np.array([self._areas[text] for text in texts], np.int32)[codes]
 
     def _polygon(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
         import shapely
 
-        areas = self.lists.polygons
+        areas = self.codebook.polygons
         if areas is None or not areas.geom_type.str.contains("Polygon").any():
             raise InputError(
                 f"{self.source} locates bills by coordinates, so it needs the areas' "
                 "polygons. Give them with --areas."
             )
         codes, places = pd.factorize(np.nan_to_num(lon, nan=999) + 1j * np.nan_to_num(lat, nan=999))
-        with self.lists.lock:
+        with self.codebook.lock:
             point, area = areas.sindex.query(shapely.points(places.real, places.imag), "intersects")
         # A point on a border goes to the first of its areas.
         first = np.full(len(places), len(areas))
         np.minimum.at(first, point, area)
         used, position = np.unique(first, return_inverse=True)
         ids = [str(areas.index[each]) if each < len(areas) else "" for each in used]
-        return self.lists.area_codes(ids)[position][codes]
+        return self.codebook.area_codes(ids)[position][codes]
 
     def _kind(self, named: Mapping[str, pa.Array], of_column: Kind, rows: int) -> np.ndarray:
         labels = self.columns.labels
@@ -309,7 +313,9 @@ class Converter:
             combinations = [
                 combinations[p // len(texts)] | {column: texts[p % len(texts)]} for p in pairs
             ]
-        return self.lists.kind_codes([labels.kind(each, of_column) for each in combinations])[codes]
+        return self.codebook.kind_codes([labels.kind(each, of_column) for each in combinations])[
+            codes
+        ]
 
 
 def _is_text(column: pa.Array) -> bool:

@@ -1,4 +1,4 @@
-"""From the rows that a billing system wrote to the bills that stand."""
+"""Cancel and rebill: from the rows that a billing system wrote to the bills that stand."""
 
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ class Rules(NamedTuple):
     days: tuple[int, int]
 
 
-class Settled(NamedTuple):
+class Reconciled(NamedTuple):
     """The rows that stand, by account, register and date, and what became of the rest.
 
     Attributes
@@ -73,8 +73,8 @@ class Settled(NamedTuple):
     read: np.ndarray
 
 
-def settle(part: np.ndarray, rules: Rules) -> Settled:
-    """Settle a part: fuel and class, cancellations, rebills, overlaps, then estimated reads.
+def reconcile(part: np.ndarray, rules: Rules) -> Reconciled:
+    """Reconcile a part: fuel and class, cancellations, rebills, overlaps, then estimated reads.
 
     A register is one part of the bills of one meter: its peak hours, say, or its exports. Only rows
     of one register replace each other.
@@ -126,7 +126,7 @@ def settle(part: np.ndarray, rules: Rules) -> Settled:
         bills, same = standing, register[1:] == register[:-1]
     bills, merged = _estimates_merged(bills, same & (bills["start"][1:] == bills["end"][:-1]))
     (bills,) = without("no area", bills["area"] == NO_AREA, bills)
-    return Settled(bills, lines, _events(bills, merged), repeats, read)
+    return Reconciled(bills, lines, _events(bills, merged), repeats, read)
 
 
 def _events(parts: np.ndarray, merged_estimates: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Spreading bills over their days into calendar months, by area."""
+"""Calendarisation: prorating bills over their days into calendar months, by area."""
 
 from typing import NamedTuple, Self
 
@@ -56,8 +56,8 @@ class Cells(NamedTuple):
         np.maximum(self.largest, other.largest, out=self.largest)
 
 
-def spread(bills: np.ndarray, calendar: Calendar, weights: DayWeights) -> Cells:
-    """Add up settled bills. One account in one area, on however many meters, is one household."""
+def calendarise(bills: np.ndarray, calendar: Calendar, weights: DayWeights) -> Cells:
+    """Add up bills. One account in one area, on any meters, is one household."""
     shape = len(weights.place_of), len(calendar.edges) - 1
     if not len(bills):
         return Cells(*np.zeros((len(Cells._fields), *shape)))

@@ -1,4 +1,4 @@
-"""Stand-ins for bills, from usage histograms or from area means. What they give is approximate."""
+"""Synthetic bills, from usage histograms or from area means. What they give is approximate."""
 
 from __future__ import annotations
 
@@ -121,8 +121,8 @@ def customers_of_histogram(table: Table, unit: str | None = None) -> Customers:
     if total := find_column(table, "usage", USAGE[:1]):
         middle = (table.numbers(total) / count).fillna(middle)
     # Three points within the bin keep its mean and most of its spread.
-    reach = np.minimum(middle - lower, upper - middle).clip(lower=0).to_numpy()
-    usage = factor * (middle.to_numpy()[:, None] + reach[:, None] * [-2 / 3, 0, 2 / 3]).ravel()
+    half_width = np.minimum(middle - lower, upper - middle).clip(lower=0).to_numpy()
+    usage = factor * (middle.to_numpy()[:, None] + half_width[:, None] * [-2 / 3, 0, 2 / 3]).ravel()
     month = read_days(table, np.ones(len(count), bool))[0].astype("M8[M]").astype(int).repeat(3)
     area, ids = pd.factorize(read_ids(table, columns["area_id"]).astype(str), sort=True)
     bills = _bills(
