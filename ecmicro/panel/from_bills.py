@@ -62,7 +62,7 @@ def panel_of_bills(
         if progress:
             progress(f"Spreading {raw.count:,} bills over months: {done / raw.part_count:.0%}")
     findings += ledger.audit(raw)
-    shown = privacy.allows(cells.accounts, cells.gross, cells.largest)
+    shown = privacy.allows(cells.accounts, cells.gross, cells.largest) & (cells.accounts > 0)
     whole = _panel(cells, shown, raw, calendar)
     require_usable(whole, raw.sources[0], privacy)
     billed = whole.months[cells.accounts.any(axis=0)]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.bills.records import run_starts
+from ecmicro.core.names import sorted_zones
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.io.columns import key
 from ecmicro.io.ids import match_ids
@@ -30,13 +31,7 @@ class Zones(NamedTuple):
 
     @classmethod
     def of(cls, customers: Customers, zones: pd.Series) -> Zones:
-        zones = zones.dropna()
-        zones = zones.set_axis(zones.index.astype(str))
-        if (rivals := zones.groupby(level=0).nunique().gt(1)).any():
-            raise InputError(
-                f"Area {quote_some(rivals.index[rivals])} is in several zones. Keep one."
-            )
-        zones, ids = zones[~zones.index.duplicated()].astype(str), customers.area_ids
+        zones, ids = zones.astype(str), customers.area_ids
         matched = match_ids(ids, zones.index).map(zones).reindex(ids)
         # A histogram may be by zone already.
         matched = ids.to_series() if matched.isna().all() and ids.isin(zones).all() else matched
@@ -47,9 +42,7 @@ class Zones(NamedTuple):
                 f"{examples}; it has "
                 f"{quote_some(zones.index)}. Every area needs a zone: add them."
             )
-        labels = pd.Index(
-            sorted(matched[customers.billed].unique(), key=lambda z: z.zfill(12)), name="zone"
-        )
+        labels = pd.Index(sorted_zones(matched[customers.billed]), name="zone")
         return cls(labels, labels.get_indexer(matched).clip(0))
 
 

@@ -31,6 +31,8 @@ from ecmicro.rates.sources import open_customers
 from ecmicro.rates.tariff import Tariff, read_tariff
 from ecmicro.rates.transition import boundary_jumps
 from ecmicro.rates.workbook import Workpapers, write_workbook
+from ecmicro.zones.zoning import Zones as AnyZones
+from ecmicro.zones.zoning import zones_by_area
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -119,7 +121,7 @@ class RateDesign(Result):
 
 def design_rates(
     usage: Any,
-    zones: pd.Series,
+    zones: AnyZones,
     tariff: Tariff | PathLike,
     baseline_share: float | Mapping[str, float],
     *,
@@ -129,7 +131,7 @@ def design_rates(
     target_revenue: float | None = None,
     adjust: str = "tiers",
     cap: float = CAP,
-    present_zones: pd.Series | None = None,
+    present_zones: AnyZones | None = None,
     areas: gpd.GeoDataFrame | None = None,
     normalised: Source | None = None,
     projections: Source | None = None,
@@ -146,7 +148,8 @@ def design_rates(
     usage
         Bills, a histogram, area totals or a `Panel`. Only bills give exact figures.
     zones, present_zones
-        Each area's zone; and its zone in the present tariff, if that has other zones.
+        Each area's zone, as a `Zoning` or as labels; and its zone in the present tariff, if that
+        has other zones.
     tariff
         The present tariff, or its file.
     schedule
@@ -194,8 +197,8 @@ def design_rates(
     privacy, announce = Privacy(min_accounts, max_share), progress or (lambda step: None)
     if not 0 < cap <= 1 or (allowed and not 0 <= allowed[0] < allowed[1] <= 2):
         raise InputError("The cap and the allowed range are shares, such as 0.1, and 0.5 to 0.6.")
-    zones = one_spelling(zones.dropna())
-    old = zones if present_zones is None else one_spelling(present_zones.dropna())
+    zones = one_spelling(zones_by_area(zones, areas))
+    old = zones if present_zones is None else one_spelling(zones_by_area(present_zones, areas))
     with open_customers(usage, privacy, areas, progress, **reading) as everyone:
         priced = on_schedule(everyone.kinds, schedule)
         dimensions = Dimensions.of(everyone, zones, present, priced)
@@ -254,7 +257,7 @@ def design_rates(
         climate_impacts=stack_tables(warmed, "scenario", "period").rename(
             columns=lambda c: c.replace("proposed", "projected")
         ),
-        lookup=zones.rename("zone").rename_axis("area_id").reset_index().drop_duplicates(),
+        lookup=zones.rename("zone").rename_axis("area_id").reset_index(),
         ledger=ledger,
         period=f"{dates[0]:%Y-%m} to {dates[-1]:%Y-%m}",
         unit=everyone.unit,

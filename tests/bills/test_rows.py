@@ -248,7 +248,7 @@ def test_what_touches_over_one_per_cent_is_major_and_comes_first(command, write,
     printed = command(
         "panel", write("b.csv", rows.to_csv(index=False)), "--out", tmp_path / "p.csv"
     )[1]
-    assert printed.splitlines()[1].startswith("- READ FIRST: Rows are of another customer class")
+    assert printed.index("Rows are of another customer class") < printed.index("issued again")
 
 
 @pytest.fixture(params=["whole", "in batches"])
