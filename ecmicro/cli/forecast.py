@@ -118,10 +118,10 @@ def forecast(
         step("Fitting the zones")
         future = given or ("normal" if normal_weather else "actual")
         result = forecast_demand(history, months, weather=future, normal_years=normal_years)
-        findings = [*panel.findings, *history.findings, *result.findings]
+        findings = [*panel.findings, *result.findings]
         step("Backtesting" if report else "Writing the forecast")
         conclusions = _write(result, findings, fresh)
-    print(result)
+    print(result.title)
     common.show_points(conclusions)
     common.show_findings(findings)
 
@@ -151,5 +151,5 @@ def _write(result: Forecast, findings: list[Finding], paths: dict[str, Path]) ->
     sections = forecast_sections(result, backtest)
     assert result.history.panel is not None
     data = data_section(result.history.panel, findings)
-    write_report(paths["--report"], "Demand forecast", repr(result), [*sections, data])
+    write_report(paths["--report"], "Demand forecast", result.title, [*sections, data])
     return [sentence for section in sections for sentence in section.conclusions]

@@ -79,5 +79,5 @@ def impact(
             result = climate_impact(past, seed=seed, progress=step, **method)
             step("Writing the report")
             sections = [impact_section(result)]
-            results.write_results(fresh, result.tables(), sections, repr(past), result.findings)
+            results.write_results(fresh, result.tables(), sections, past.title, result.findings)
     results.show_results(out, sections, result.findings)

@@ -98,5 +98,5 @@ def project(
             step("Writing the report")
             result.write(fresh)
             sections = [projection_section(result)]
-            results.write_results(fresh, {}, sections, f"From {past!r}", result.findings)
+            results.write_results(fresh, {}, sections, f"From {past.title}", result.findings)
     results.show_results(out, sections, result.findings)

@@ -99,9 +99,7 @@ class Result(ABC):
         return self._draw("plot", ax=ax, **options)
 
     def _draw(self, method: str, *arguments: Any, **options: Any) -> Any:
-        """Call the function behind ``plot`` or ``explore``. Nothing else here reaches the plots."""
-        find = import_module("ecmicro.plots.registry").function_behind
-        return find(type(self), method)(self, *arguments, **options)
+        return draw(self, method, *arguments, **options)
 
     def __repr__(self) -> str:
         parts = [
@@ -126,6 +124,12 @@ class Result(ABC):
             parts.append(f"<details>{title}{_html_list(minor)}</details>")
         # These classes keep MathJax from reading what lies between dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def draw(subject: object, method: str, *arguments: Any, **options: Any) -> Any:
+    """Call the function behind ``plot`` or ``explore``. Nothing else here reaches the plots."""
+    find = import_module("ecmicro.plots.registry").function_behind
+    return find(type(subject), method)(subject, *arguments, **options)
 
 
 def _table_options(table: pd.DataFrame) -> dict[str, Any]:

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, count_of, quote_some
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.core.result import Result, Summary
+from ecmicro.errors import InputError, count_of
+from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.ids import match_ids, unmatched_error
 from ecmicro.io.tidy import long_table, with_unit
 from ecmicro.panel.panel import Panel
-from ecmicro.weather.aggregation import HasZones, weather_by_zone, zone_labels
+from ecmicro.weather.aggregation import weather_by_zone, zone_labels
 from ecmicro.weather.model import Weather
+from ecmicro.zones.zoning import Zones, Zoning, zones_by_area
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -33,7 +35,7 @@ class TooShort(InputError):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class History:
+class History(Result):
     """Use and weather by zone and month.
 
     Attributes
@@ -145,20 +147,26 @@ class History:
         enough = (counts.sum() >= FEWEST_CLIMATE_MONTHS) & (counts.min() >= 2)
         if not enough.any():
             raise _too_short(int(counts.sum().max()), int(self.use.count(axis=1).max()))
+        with_use = int(self.use.count().sum())
         findings = [
-            *_left_out(self.use.notna() & use.isna(), "Months of use have no temperature."),
+            *_left_out(
+                self.use.notna() & use.isna(), with_use, "Months of use have no temperature."
+            ),
             *finding_if_any(
                 "history_no_precipitation",
                 self.labels[~has_rain],
                 "Zones have little or no record of precipitation.",
                 "Their climate is temperature alone.",
             ),
-            *_left_out(use.notna() & complete.isna(), "Months of use have no precipitation."),
+            *_left_out(
+                use.notna() & complete.isna(), with_use, "Months of use have no precipitation."
+            ),
             *finding_if_any(
                 "history_too_short",
                 self.labels[~enough],
                 f"Zones have under {FEWEST_CLIMATE_MONTHS} usable months, or lack a season.",
                 "They were left out.",
+                "major",
             ),
         ]
         labels, used = self.labels[enough], self.months[complete[enough].notna().any()]
@@ -174,11 +182,20 @@ class History:
             findings=(*self.findings, *(f for f in findings if f not in self.findings)),
         )
 
-    def __repr__(self) -> str:
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return `to_frame` as ``zone_history.csv``."""
+        return {"zone_history.csv": self.to_frame()}
+
+    @property
+    def title(self) -> str:
+        """One line on the unit, the zones and the months."""
         return (
             f"{self.measure} and weather of {count_of(len(self.labels), 'zone')} from "
             f"{self.months[0]} to {self.months[-1]}"
         )
+
+    def _summary(self) -> Summary:
+        return [self.title]
 
     def _select(
         self, labels: pd.Index, months: pd.PeriodIndex, names: pd.Index | None = None
@@ -204,14 +221,20 @@ def _too_short(usable: int, with_use: int) -> TooShort:
     )
 
 
-def _left_out(cells: pd.DataFrame, message: str) -> list[Finding]:
+def _left_out(cells: pd.DataFrame, months: int, message: str) -> list[Finding]:
     cases = [f"{cells.index[z]} {cells.columns[m]}" for z, m in np.argwhere(cells.to_numpy())]
-    return finding_if_any("history_no_weather", cases, message, "Those months were left out.")
+    return finding_if_any(
+        "history_no_weather",
+        cases,
+        message,
+        "Those months were left out.",
+        severity_of(len(cases) / months),
+    )
 
 
 def zone_history(
     panel: Panel,
-    zones: pd.Series | HasZones,
+    zones: Zones,
     weather: Weather,
     areas: gpd.GeoDataFrame | None = None,
 ) -> History:
@@ -222,7 +245,7 @@ def zone_history(
     panel
         From `read_usage`.
     zones
-        A `Zoning`, or each area's zone by ``area_id``, as `read_zone_table` gives.
+        A `Zoning`; labels by ``area_id``, as a Series, dict or table; or a column of ``areas``.
     weather
         From `read_weather`.
     areas
@@ -242,9 +265,9 @@ def zone_history(
     >>> ec.zone_history(ec.read_usage(rows), pd.Series({"a": 1}), weather)
     kWh per household and weather of 1 zone from 2020-01 to 2021-12
     """
-    if not isinstance(zones, pd.Series):
-        zones, areas = zones.zones, getattr(zones, "areas", None) if areas is None else areas
-    zones, findings = _zones_of(panel, zones)
+    if areas is None and isinstance(zones, Zoning):
+        areas = zones.areas
+    zones, findings = _zones_of(panel, zones_by_area(zones, areas))
     panel = panel.select(zones.index)
     reported = panel.months[panel.usable.any().to_numpy()]
     panel = panel.between(str(reported[0]), str(reported[-1]))
@@ -258,6 +281,7 @@ def zone_history(
         [f"zone {labels[z]}, {hec.columns[m]}" for z, m in zip(*np.nonzero(thin), strict=True)],
         "Under half of a zone's usual households have usable figures in a month.",
         "The month was left out of the zone's history.",
+        severity_of(thin.to_numpy().sum() / hec.count().sum()),
     )
     households = total.mask(thin) if panel.mean_households.notna().any() else total * np.nan
     by_zone = weather_by_zone(weather, zones, counts.mean(axis=1), areas)
@@ -283,25 +307,24 @@ def area_weights(panel: Panel) -> pd.DataFrame:
 
 def _zones_of(panel: Panel, zones: pd.Series) -> tuple[pd.Series, list[Finding]]:
     """Return the zone of each area that has one and has usable months, in the order of the ids."""
-    zones = zones.dropna()
-    zones = zones.set_axis(zones.index.astype(str))
-    if (rivals := zones.groupby(level=0).nunique().gt(1)).any():
-        raise InputError(f"Area {quote_some(rivals.index[rivals])} is in several zones. Keep one.")
-    zones = zones[~zones.index.duplicated()]
     ids = panel.area_ids[panel.usable.any(axis=1)]
     matches = match_ids(ids, zones.index).sort_index()
     if matches.empty:
         raise unmatched_error("the zone table", zones.index, "the usage data", ids)
     matched = zones.loc[matches].set_axis(matches.index.rename("area_id")).rename("zone")
+    unzoned = ids.difference(matches.index)
+    use = (panel.hec * area_weights(panel)).sum(axis=1)
     findings = finding_if_any(
         "no_zone",
-        ids.difference(matches.index),
+        unzoned,
         "Areas in the usage data have no zone.",
         "They are left out of the zones' demand.",
+        severity_of(len(unzoned) / len(ids), use[unzoned].sum() / use.sum()),
     )
     return matched, findings + finding_if_any(
         "zone_without_use",
         zone_labels(zones).difference(zone_labels(matched)),
         "Zones have no area with usable figures.",
         "Their demand is not modelled.",
+        "major",
     )

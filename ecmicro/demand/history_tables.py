@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.names import as_names
 from ecmicro.demand.history import History
 from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any, merge_findings
+from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.attributes import INCOME
 from ecmicro.io.columns import find_column, key, missing_column, named_column, require_roles
 from ecmicro.io.days import read_days
@@ -43,7 +44,7 @@ def read_history(
     target: str,
     *,
     by: str | None = None,
-    covariates: Sequence[str] | None = None,
+    covariates: str | Sequence[str] | None = None,
     per_household: bool | None = None,
     columns: Mapping[str, str] | None = None,
     unit: str | None = None,
@@ -86,13 +87,13 @@ def read_history(
     >>> read_history(rows, "hec")
     therms per household and weather of 1 zone from 2020-01 to 2022-12
     """
-    chosen = dict(columns or {})
+    chosen, named = dict(columns or {}), None if covariates is None else as_names(covariates)
     require_roles(chosen, ROLES)
 
     def interpret(table: Table) -> History:
         column = named_column(table, target)
         table, zone = _with_zone_column(table, by)
-        rows = _rows(table, column, zone, covariates, chosen)
+        rows = _rows(table, column, zone, named, chosen)
         reading = Reading(
             chosen | {"zone": zone},
             temperature_unit,
@@ -193,7 +194,10 @@ def _screened(rows: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[Findi
 
     def without(unfit: pd.Series, code: str, message: str) -> pd.DataFrame:
         cases = rows.zone[unfit] + " " + rows.month[unfit].astype(str)
-        findings.extend(finding_if_any(code, cases, message, "Those months were left out."))
+        severity = severity_of(unfit.mean())
+        findings.extend(
+            finding_if_any(code, cases, message, "Those months were left out.", severity)
+        )
         return rows[~unfit]
 
     rows = without(rows.use <= 0, "history_not_positive", "A month's use is zero or negative.")
@@ -219,11 +223,12 @@ def _with_covariates_filled(
     """Carry a yearly figure over the months that lack it, as the latest year often does."""
     names = [column for column in rows if column not in OWN_COLUMNS]
     filled = rows.groupby("zone")[["households", *names]].transform(lambda v: v.ffill().bfill())
-    gaps = (filled.notna() & rows[filled.columns].isna()).any()
+    gaps = filled.notna() & rows[filled.columns].isna()
     findings = findings + finding_if_any(
         "history_covariate_gaps",
-        gaps.index[gaps],
+        gaps.columns[gaps.any()],
         "Columns that describe the region are empty in some months.",
         "The zone's previous value was used, or else its first.",
+        severity_of(*gaps.mean()),
     )
     return rows.assign(**filled)[[*OWN_COLUMNS, *names]].reset_index(drop=True), findings

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ecmicro.downscaling import FILES
+from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.downscaling.features import Recipe
 from ecmicro.downscaling.model import DownscalingModel, Method
 from ecmicro.downscaling.predictors import Fields, aligned
@@ -24,23 +24,19 @@ from ecmicro.downscaling.validation import (
     with_interval,
 )
 from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any, merge_findings
-from ecmicro.io.output import write_csv, writes_safely
+from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.splitters import year_folds
 from ecmicro.weather.model import Weather
 from ecmicro.weather.netcdf import write_station_series
 from ecmicro.weather.runs import Run
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 # Each station needs this many values, and some in each of three years.
 FEWEST_VALUES = {True: 200, False: 36}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Downscaling:
+class Downscaling(Result):
     """Stations' weather as large-scale fields and climate models give it.
 
     Attributes
@@ -92,10 +88,8 @@ class Downscaling:
         """Whether `simulations` can drive a projection of demand."""
         return bool(self.runs) and self.stations.variable == "tas" and not self.changes.empty
 
-    @writes_safely
-    def write(self, folder: Path, prefix: str = "") -> None:
-        """Write the tables, the runs as CF NetCDF, and the model into a folder."""
-        paths = {name: Path(folder, prefix + name) for name in FILES}
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the predictions, scores and runs, and the checks of them, as far as there are."""
         tables = {
             "predictions.csv": self.predictions,
             "scores.csv": self.scores,
@@ -105,30 +99,18 @@ class Downscaling:
             "predictor_checks.csv": self.checks,
             "added_value.csv": self.added_value,
         }
-        for name, table in tables.items():
-            if len(table):
-                write_csv(table, paths[name])
-        if self.runs:
-            stations, runs = self.stations, {str(run): v for run, v in self.runs.items()}
-            write_station_series(
-                paths["simulations.nc"], runs, stations.lonlat, stations.column, stations.unit
-            )
-        if self.model:
-            self.model.save(paths["model.zip"])
+        return {name: table for name, table in tables.items() if len(table)}
 
-    def plot(self) -> Figure:
-        """Draw the runs' yearly means or, without runs, held-out against observed values."""
-        from ecmicro.plots.downscaling import plot_held_out, plot_runs
+    def _files(self) -> FileWriters:
+        netcdf = {"simulations.nc": self._write_runs} if self.runs else {}
+        return {**netcdf, **({"model.zip": self.model.save} if self.model else {})}
 
-        return plot_runs(self) if self.runs else plot_held_out(self)
+    def _write_runs(self, path: Path) -> None:
+        stations, runs = self.stations, {str(run): values for run, values in self.runs.items()}
+        write_station_series(path, runs, stations.lonlat, stations.column, stations.unit)
 
-    def __repr__(self) -> str:
-        tables = [
-            t.round(2).to_string(index=False, max_rows=20)
-            for t in (self.scores, self.changes)
-            if len(t)
-        ]
-        return "\n".join([repr(self.stations), *tables])
+    def _summary(self) -> Summary:
+        return [repr(self.stations), *(t.round(2) for t in (self.scores, self.changes) if len(t))]
 
     def _chosen(self) -> pd.DataFrame:
         transfers = (
@@ -241,6 +223,7 @@ def matched(stations: Stations, predictors: Fields) -> tuple[Stations, Fields]:
         enough.index[~enough],
         f"Stations have under {FEWEST_VALUES[daily]} values with predictors, or under three years.",
         "They were left out.",
+        severity_of((~enough).mean()),
     )
     values, about = values.loc[:, enough].dropna(how="all"), stations.about[enough]
     return replace(
@@ -294,9 +277,11 @@ def _cautions(result: Downscaling) -> list[Finding]:
         weak,
         "At some stations the predictors explain under 5% of what the season leaves.",
         "Their predictions are little more than the usual weather.",
+        "major",
     ) + finding_if_any(
         "predictor_unlike_observed",
         [f"{row.predictor} of {row.model}" for row in unlike.itertuples()],
         "A climate model's predictor is not distributed as the observed one is.",
         "It was used all the same. Consider leaving its file out.",
+        "major",
     )

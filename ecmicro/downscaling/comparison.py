@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from pathlib import Path
 
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.downscaling import COMPARISON_FILES
 from ecmicro.downscaling.analysis import matched
 from ecmicro.downscaling.features import Recipe
@@ -16,7 +16,6 @@ from ecmicro.downscaling.model import DownscalingModel, Method
 from ecmicro.downscaling.predictors import Fields
 from ecmicro.downscaling.stations import Stations
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.fitting import run_fits
 from ecmicro.learn.regressors import Model, make_regressor, models_by_label
@@ -33,7 +32,7 @@ PRESET = Method(Recipe(cells=4, lags=0), selection="mutual_information", keep=6)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RegressorComparison:
+class RegressorComparison(Result):
     """``table`` has ``station_id, regressor, rmse, nse`` on the last quarter of the times."""
 
     table: pd.DataFrame
@@ -51,14 +50,12 @@ class RegressorComparison:
             parts[level] = means.loc[means.rmse.groupby("name").idxmin()]
         return stack_tables(parts, "level")
 
-    @writes_safely
-    def write(self, folder: Path, prefix: str = "") -> None:
-        """Write both tables into a folder."""
-        for name, table in zip(COMPARISON_FILES, (self.table, self.winners), strict=True):
-            write_csv(table, Path(folder, prefix + name))
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return `table` as ``regressors.csv``, and ``winners.csv``."""
+        return dict(zip(COMPARISON_FILES, (self.table, self.winners), strict=True))
 
-    def __repr__(self) -> str:
-        return self.winners.round(3).to_string(index=False, max_rows=30)
+    def _summary(self) -> Summary:
+        return [f"The best regressors of {self.stations.column}", self.winners.round(3)]
 
 
 def compare_regressors(

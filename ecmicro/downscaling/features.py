@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.names import as_names
 from ecmicro.downscaling.indices import index_pattern, leading_patterns, parse_index
 from ecmicro.downscaling.predictors import Fields, nearest_cells
 from ecmicro.errors import InputError, quote_some
@@ -42,6 +43,7 @@ class Recipe:
     lags: int = 1
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "indices", tuple(as_names(self.indices)))
         if min(self.cells, self.components, self.lags, self.radius_km or 0) < 0:
             raise InputError("Cells, components, lags and the radius cannot be negative.")
         if not (self.cells or self.radius_km or self.components or self.indices):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.names import as_names
 from ecmicro.downscaling.indices import parse_index
 from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError, quote_some
@@ -27,7 +28,7 @@ OUTSIDE_KM = (50, 450)
 
 
 def read_predictors(
-    source: Sources, stations: Stations | Weather | None = None, indices: Sequence[str] = ()
+    source: Sources, stations: Stations | Weather | None = None, indices: str | Sequence[str] = ()
 ) -> Weather:
     """Read large-scale variables from CF NetCDF or tables. Files may split them in any way.
 
@@ -54,7 +55,7 @@ def read_predictors(
 
 
 def read_model_runs(
-    source: Sources, stations: Stations | Weather | None = None, indices: Sequence[str] = ()
+    source: Sources, stations: Stations | Weather | None = None, indices: str | Sequence[str] = ()
 ) -> dict[Run, Weather]:
     """Read climate-model runs as `read_predictors` does, by scenario and model.
 
@@ -81,7 +82,7 @@ def read_model_runs(
     return {run: _at_one_step(with_mean_temperature(weather)) for run, weather in runs.items()}
 
 
-def _large_scale(stations: Stations | Weather | None, indices: Sequence[str]) -> Reading:
+def _large_scale(stations: Stations | Weather | None, indices: str | Sequence[str]) -> Reading:
     places = None if stations is None else stations.lonlat
 
     def cells(lonlat: np.ndarray) -> np.ndarray:
@@ -89,7 +90,7 @@ def _large_scale(stations: Stations | Weather | None, indices: Sequence[str]) ->
         km = nearest_places(places.to_numpy(), lonlat, 1, around=places.to_numpy())[0][:, 0]
         # The nearest cell is always kept, so that a station outside the grid can be told so.
         near = km <= max(SYNOPTIC_KM, km.min())
-        boxes = [parse_index(text).holds(lonlat, 5) for text in indices]
+        boxes = [parse_index(text).holds(lonlat, 5) for text in as_names(indices)]
         return np.flatnonzero(np.any([near, *boxes], axis=0))
 
     return Reading(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ecmicro.core.result import draw
 from ecmicro.errors import InputError
 from ecmicro.learn.fitting import Progress, TrainingTable, run_fits
 from ecmicro.learn.regressors import Model, make_regressor, models_by_label
@@ -52,9 +53,7 @@ class Comparison:
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw each model's error and rank, on ``ax`` if it is given."""
-        from ecmicro.plots.learning import plot_comparison
-
-        return plot_comparison(self, ax)
+        return draw(self, "plot", ax=ax)
 
     def __repr__(self) -> str:
         return self.table.to_string(float_format="{:.4g}".format)

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
+from ecmicro.core.result import draw
 from ecmicro.errors import InputError
 from ecmicro.learn.fitting import Progress, TrainingTable, run_fits
 from ecmicro.learn.regressors import REGRESSORS, Model, Space, make_regressor, regressor_name
@@ -45,9 +46,7 @@ class Tuning:
 
     def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Figure:
         """Draw the candidates' scores against each parameter; ``ax`` has one axes for each."""
-        from ecmicro.plots.learning import plot_tuning
-
-        return plot_tuning(self, ax)
+        return draw(self, "plot", ax=ax)
 
     def __repr__(self) -> str:
         best = self.trials.score.iloc[0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from ecmicro.demand.daily.analysis import DailyDemand
+from ecmicro.demand.daily.model import DailyModel
+from ecmicro.demand.daily.validation import Holdout
 from ecmicro.learn.regressors import title_of
 from ecmicro.learn.residuals import (
     autocorrelation,
@@ -19,12 +21,9 @@ from ecmicro.learn.residuals import (
     taylor_statistics,
     weekly_decomposition,
 )
-from ecmicro.plots.months import label_dates, name_of, panels
+from ecmicro.plots.axes import Target, canvas_of, panels, shared_labels, shared_legend
+from ecmicro.plots.months import label_dates, name_of, side_legend, zone_panels
 from ecmicro.plots.style import ACCENT, FAINT, INK, MUTED, new_figure, styled, zone_colours
-
-if TYPE_CHECKING:
-    from ecmicro.demand.daily.analysis import DailyDemand
-    from ecmicro.demand.daily.validation import Holdout
 
 MOST_ZONES, MOST_FEATURES = 4, 6
 MODEL_COLOURS = {
@@ -58,11 +57,10 @@ def feature_name(feature: str) -> str:
 
 
 @styled
-def plot_days(result: DailyDemand) -> Figure:
+def plot_days(result: DailyDemand, ax: Target = None) -> Figure:
     """Draw the last year of the first zones: hidden from the model, where it was tested on it."""
     zones = list(result.data.records)[:MOST_ZONES]
-    figure = new_figure(height=1.2 + 1.8 * len(zones))
-    grid = figure.subplots(len(zones), sharex=True, squeeze=False)[:, 0]
+    figure, grid = panels(ax, len(zones), height=1.2 + 1.8 * len(zones), sharex=True)
     for axes, zone in zip(grid, zones, strict=True):
         if holdout := result.holdouts[zone].get("later"):
             days = holdout.bands.assign(observed=holdout.observed).asfreq("D")
@@ -72,22 +70,28 @@ def plot_days(result: DailyDemand) -> Figure:
         axes.plot(days["mean"], color=ACCENT, linewidth=0.8, label="Model, with 95% interval")
         axes.plot(days.observed, ".", color=INK, markersize=2.5, label="Observed")
         label_dates(axes, name_of(zone) if len(result.data.records) > 1 else "")
-    figure.supylabel(result.data.label, size="medium")
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    canvas = canvas_of(ax, figure)
+    shared_labels(canvas, grid, "", result.data.label)
+    shared_legend(canvas, grid[0], grid[0].get_legend_handles_labels()[0], "upper right")
     return figure
 
 
+def plot_model(model: DailyModel, ax: Target = None) -> Figure:
+    """Draw one model's response to temperature."""
+    return plot_response({"all": model.temperature_response()}, "Demand", ax)
+
+
 @styled
-def plot_response(responses: Mapping[str, pd.Series], label: str) -> Figure:
+def plot_response(responses: Mapping[str, pd.Series], label: str, ax: Target = None) -> Figure:
     """Draw what a lasting spell of each temperature adds to demand."""
-    figure = new_figure(height=2.8)
-    axes, colours = figure.subplots(), zone_colours(responses)
+    figure, (axes,) = panels(ax, height=2.8)
+    colours = zone_colours(responses)
     for zone, response in responses.items():
         axes.plot(response, color=colours[zone], label=name_of(zone))
     axes.set(xlabel=FEATURE_NAMES["tmean_c"], ylabel=f"Added to {label[0].lower()}{label[1:]}")
     axes.grid(axis="y")
     if 1 < len(responses) <= 12:
-        figure.legend(loc="outside right upper")
+        side_legend(ax, axes)
     return figure
 
 
@@ -112,7 +116,7 @@ def plot_importance(importance: pd.DataFrame) -> Figure:
 def plot_effects(holdout: Holdout, features: pd.Index, label: str) -> Figure:
     """Draw the accumulated local effects of some features in the best of the paper's models."""
     features, best = features[:MOST_FEATURES], holdout.best_of_paper
-    figure, grid = panels(len(features), f"Effect on {label[0].lower()}{label[1:]}")
+    figure, grid = zone_panels(None, len(features), f"Effect on {label[0].lower()}{label[1:]}")
     for axes, feature in zip(grid, features, strict=True):
         effects = holdout.effects(feature, best)
         axes.axhline(0, color=MUTED, linewidth=0.7)

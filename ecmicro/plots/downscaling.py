@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.figure import Figure
 
+from ecmicro.downscaling.analysis import Downscaling
+from ecmicro.downscaling.comparison import RegressorComparison
+from ecmicro.downscaling.stations import Stations
+from ecmicro.plots.axes import Target, canvas_of, panels, shared_legend
 from ecmicro.plots.learning import draw_ranking
-from ecmicro.plots.style import ACCENT, INK, MUTED, new_figure, styled, zone_colours
-
-if TYPE_CHECKING:
-    from ecmicro.downscaling.analysis import Downscaling
-    from ecmicro.downscaling.comparison import RegressorComparison
-    from ecmicro.downscaling.stations import Stations
+from ecmicro.plots.months import side_legend
+from ecmicro.plots.style import ACCENT, INK, MUTED, styled, zone_colours
 
 MOST_STATIONS, MOST_DOTS = 25, 5_000
 
@@ -22,14 +20,18 @@ def _with_unit(text: str, stations: Stations) -> str:
     return f"{text} ({stations.unit})" if stations.unit else text
 
 
+def plot_downscaling(result: Downscaling, ax: Target = None) -> Figure:
+    """Draw the runs' yearly means or, without runs, held-out against observed values."""
+    return plot_runs(result, ax) if result.runs else plot_held_out(result, ax)
+
+
 @styled
-def plot_held_out(result: Downscaling) -> Figure:
+def plot_held_out(result: Downscaling, ax: Target = None) -> Figure:
     """Draw each station's error beside the baselines', and held-out against observed values."""
     assert result.held_out is not None
     scores = result.scores.sort_values("rmse")
     scores = scores.iloc[:: -(-len(scores) // MOST_STATIONS)]
-    figure = new_figure(height=max(3.0, 1.2 + 0.17 * len(scores)))
-    left, right = figure.subplots(1, 2)
+    figure, (left, right) = panels(ax, 2, columns=2, height=max(3.0, 1.2 + 0.17 * len(scores)))
     looks = {
         "rmse_climatology": ("Usual for the month", "x", MUTED),
         "rmse_raw": ("The grid, less its bias", "s", "#E69F00"),
@@ -46,15 +48,15 @@ def plot_held_out(result: Downscaling) -> Figure:
     right.scatter(*pairs.T, 4, ACCENT, alpha=0.3, linewidths=0)
     right.axline((np.nanmean(pairs),) * 2, slope=1, color=MUTED, linewidth=0.7)
     right.set(xlabel=_with_unit("Observed", result.stations), ylabel="Downscaled")
-    figure.legend(loc="outside upper left", ncols=3)
+    shared_legend(canvas_of(ax, figure), left, left.get_legend_handles_labels()[0], "upper left")
     return figure
 
 
 @styled
-def plot_runs(result: Downscaling) -> Figure:
+def plot_runs(result: Downscaling, ax: Target = None) -> Figure:
     """Draw the mean over the stations in each whole year, observed and under each run."""
-    figure = new_figure(height=3.0)
-    axes, colours = figure.subplots(), zone_colours(run.scenario for run in result.runs)
+    figure, (axes,) = panels(ax, height=3.0)
+    colours = zone_colours(run.scenario for run in result.runs)
     series = [(run.scenario, colours[run.scenario], v) for run, v in result.runs.items()]
     for label, colour, values in [*series, ("Observed", INK, result.stations.values)]:
         means = values.sub(values.mean()).mean(axis=1).dropna() + values.mean().mean()
@@ -64,18 +66,16 @@ def plot_runs(result: Downscaling) -> Figure:
         axes.plot(yearly, ".-", color=colour, linewidth=1, markersize=2, label=label)
     axes.set_ylabel(_with_unit(f"Mean {result.stations.column}", result.stations))
     axes.grid(axis="y")
-    handles, labels = axes.get_legend_handles_labels()
-    keys = dict(zip(labels, handles, strict=True))
-    figure.legend(keys.values(), keys, loc="outside right upper")
+    side_legend(ax, axes)
     return figure
 
 
 @styled
-def plot_regressors(comparison: RegressorComparison) -> Figure:
+def plot_regressors(comparison: RegressorComparison, ax: Target = None) -> Figure:
     """Draw each regressor's mean error and mean rank over the stations."""
     rows = comparison.table.assign(rank=comparison.table.groupby("station_id").rmse.rank())
     means = rows.groupby("regressor")[["rmse", "rank"]].mean().sort_values("rmse")
-    figure = new_figure(height=0.8 + 0.24 * len(means))
+    figure, (axes,) = panels(ax, height=0.8 + 0.24 * len(means))
     label = _with_unit("Mean RMSE on the last quarter", comparison.stations)
-    draw_ranking(figure.subplots(), means.rmse, means["rank"], label)
+    draw_ranking(axes, means.rmse, means["rank"], label)
     return figure

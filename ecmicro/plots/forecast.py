@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ecmicro.plots.months import label_dates, name_of, panels
+from ecmicro.demand.history import History
+from ecmicro.demand.monthly.backtest import Backtest
+from ecmicro.demand.monthly.forecast import Forecast
+from ecmicro.demand.monthly.response import WeatherResponse
+from ecmicro.plots.axes import Target, panels
+from ecmicro.plots.months import label_dates, name_of, side_legend, zone_panels
 from ecmicro.plots.style import (
     ACCENT,
     INK,
     MONTH_INITIALS,
     MUTED,
-    new_figure,
     styled,
     zone_colours,
 )
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
-
-if TYPE_CHECKING:
-    from ecmicro.demand.monthly.backtest import Backtest
-    from ecmicro.demand.monthly.forecast import Forecast
-    from ecmicro.demand.monthly.response import WeatherResponse
 
 MOST_PANELS = 12
 MOST_IN_LEGEND = 16
@@ -39,10 +36,9 @@ METHOD_COLOURS = {
 
 
 @styled
-def plot_weather(weather: Weather) -> Figure:
+def plot_weather(weather: Weather, ax: Target = None) -> Figure:
     """Draw each place's mean temperature in each calendar month."""
-    figure = new_figure(height=3.2)
-    axes = figure.subplots()
+    figure, (axes,) = panels(ax, height=3.2)
     normals = pd.DataFrame(
         monthly_climatology(weather.tmean_c, weather.months.month).T, range(1, 13), weather.places
     )
@@ -55,15 +51,29 @@ def plot_weather(weather: Weather) -> Figure:
     axes.set_ylabel("Mean temperature (°C)")
     axes.grid(axis="y")
     if few:
-        figure.legend(loc="outside right upper")
+        side_legend(ax, axes)
     return figure
 
 
 @styled
-def plot_response(response: WeatherResponse) -> Figure:
+def plot_history(history: History, ax: Target = None) -> Figure:
+    """Draw each month's use against its mean temperature: the zones' energy signatures."""
+    figure, (axes,) = panels(ax, height=3.4)
+    colours = zone_colours(history.labels)
+    for zone, rows in history.table.groupby("zone", sort=False):
+        axes.scatter(rows.tmean_c, rows.use, 10, colours[zone], linewidths=0, label=name_of(zone))
+    axes.set(xlabel="Mean temperature of the month (°C)", ylabel=history.measure)
+    axes.grid(axis="y")
+    if 1 < len(colours) <= MOST_IN_LEGEND:
+        side_legend(ax, axes)
+    return figure
+
+
+@styled
+def plot_response(response: WeatherResponse, ax: Target = None) -> Figure:
     """Draw what heating and cooling add to base use, over the temperatures that each zone saw."""
-    figure = new_figure(height=3.4)
-    axes, colours = figure.subplots(), zone_colours(response.zones)
+    figure, (axes,) = panels(ax, height=3.4)
+    colours = zone_colours(response.zones)
     seen = response.observed_c.to_numpy()
     for zone, (coldest, warmest) in zip(response.zones, seen, strict=True):
         tmean_c = np.linspace(coldest, warmest, 60)
@@ -73,17 +83,17 @@ def plot_response(response: WeatherResponse) -> Figure:
     axes.set_ylim(0, max(axes.get_ylim()[1], 5))
     axes.grid(axis="y")
     if len(response.zones) <= MOST_IN_LEGEND:
-        figure.legend(loc="outside right upper")
+        side_legend(ax, axes)
     return figure
 
 
 @styled
-def plot_forecast(forecast: Forecast) -> Figure:
+def plot_forecast(forecast: Forecast, ax: Target = None) -> Figure:
     """Draw the last three years and the forecast, for the zones with most households."""
     hec = forecast.model.hec
     zones = hec.index[hec.index.isin(forecast.households.nlargest(MOST_PANELS).index)]
-    figure, grid = panels(
-        len(zones), f"{forecast.history.unit or 'Use'} per household", share=False
+    figure, grid = zone_panels(
+        ax, len(zones), f"{forecast.history.unit or 'Use'} per household", share=False
     )
     colours = zone_colours(hec.index)
     for axes, zone in zip(grid, zones, strict=True):
@@ -97,11 +107,10 @@ def plot_forecast(forecast: Forecast) -> Figure:
 
 
 @styled
-def plot_backtest(backtest: Backtest) -> Figure:
+def plot_backtest(backtest: Backtest, ax: Target = None) -> Figure:
     """Draw each method's error overall, and by how many months ahead it looked."""
     errors, by_lead = backtest.errors(), backtest.errors("months_ahead").sort_index()
-    figure = new_figure(height=2.7)
-    left, right = figure.subplots(1, 2)
+    figure, (left, right) = panels(ax, 2, columns=2, height=2.7)
     colours = [METHOD_COLOURS[method] for method in errors.index]
     bars = left.barh(
         [backtest.title(method) for method in errors.index], errors, 0.7, color=colours

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ecmicro.demand.impact.analysis import ClimateImpact
+from ecmicro.demand.impact.zone import ZoneImpact
+from ecmicro.plots.axes import Target
 from ecmicro.plots.learning import draw_ranking
 from ecmicro.plots.months import (
     DIVERGING,
@@ -20,14 +22,10 @@ from ecmicro.plots.months import (
     RAISES,
     label_months,
     name_of,
-    panels,
     plot_heat,
+    zone_panels,
 )
 from ecmicro.plots.style import ACCENT, INK, MUTED, new_figure, short_tick, styled
-
-if TYPE_CHECKING:
-    from ecmicro.demand.impact.analysis import ClimateImpact
-    from ecmicro.demand.impact.zone import ZoneImpact
 
 IMPACT = "Impact (% of mean use)"
 LABELS = {"tmean_c": "Temperature (°C)", "precip_mm": "Precipitation (mm)", "year": "Year"}
@@ -36,14 +34,24 @@ SURFACE_POINTS = 40
 MOST_CURVES = 60
 
 
+def plot_impact(impact: ClimateImpact, ax: Target = None) -> Figure:
+    """Draw the impact of each calendar month in each zone."""
+    return _plot_months(list(impact.zones.values()), ax)
+
+
+def plot_zone_impact(zone: ZoneImpact, ax: Target = None) -> Figure:
+    """Draw the impact of each calendar month in one zone."""
+    return _plot_months([zone], ax)
+
+
 @styled
-def plot_months(zones: Sequence[ZoneImpact]) -> Figure:
+def _plot_months(zones: Sequence[ZoneImpact], ax: Target) -> Figure:
     """Draw each calendar month's impact: as bars with intervals, or for many zones as colours."""
     if len(zones) > MOST_PANELS:
         table = pd.DataFrame({zone.zone: zone.months.impact_pct for zone in zones}).T
         order = np.argsort([summer_excess(zone) for zone in zones], kind="stable")
-        return plot_heat(table.iloc[order], IMPACT)
-    figure, grid = panels(len(zones), IMPACT)
+        return plot_heat(table.iloc[order], IMPACT, ax)
+    figure, grid = zone_panels(ax, len(zones), IMPACT)
     for axes, zone in zip(grid, zones, strict=True):
         months = zone.months
         colours = np.where(months.impact > 0, RAISES, LOWERS).tolist()
@@ -80,7 +88,7 @@ def plot_choice(impact: ClimateImpact) -> Figure:
 @styled
 def plot_surfaces(zones: Sequence[ZoneImpact]) -> Figure:
     """Draw the joint impact of temperature and precipitation, with the path of the usual year."""
-    figure, grid = panels(len(zones), LABELS["precip_mm"], share=False)
+    figure, grid = zone_panels(None, len(zones), LABELS["precip_mm"], share=False)
     surfaces = [100 * zone.surface(SURFACE_POINTS) / zone.mean_use for zone in zones]
     limit = max(max(surface.abs().max(axis=None) for surface in surfaces), 1)
     for axes, zone, surface in zip(grid, zones, surfaces, strict=True):

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ecmicro.learn.comparison import Comparison
 from ecmicro.learn.regressors import title_of
+from ecmicro.learn.tuning import Tuning
 from ecmicro.plots.axes import panels
 from ecmicro.plots.style import ACCENT, MUTED, styled
-
-if TYPE_CHECKING:
-    from ecmicro.learn.comparison import Comparison
-    from ecmicro.learn.tuning import Tuning
 
 
 def draw_ranking(axes: Axes, errors: pd.Series, ranks: pd.Series, label: str) -> None:

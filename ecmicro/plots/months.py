@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from ecmicro.plots.axes import Target, canvas_of, panels, shared_labels
 from ecmicro.plots.layers import zone_name
-from ecmicro.plots.style import MONTH_INITIALS, MUTED, new_figure, styled
+from ecmicro.plots.style import MONTH_INITIALS, MUTED, styled
 
 DIVERGING = "RdBu_r"
 RAISES, LOWERS = "#c8553d", "#4a90c2"
@@ -20,16 +21,25 @@ def name_of(zone: object) -> str:
     return "The region" if zone == "all" else zone_name(zone)[:28]
 
 
-def panels(count: int, label: str, share: bool = True) -> tuple[Figure, list[Axes]]:
+def zone_panels(
+    ax: Target, count: int, label: str, share: bool = True
+) -> tuple[Figure, list[Axes]]:
     """Return a figure with ``count`` panels, whose vertical axis is ``label``."""
     columns = 2 if count == 4 else min(count, 3)
-    rows = -(-count // columns)
-    figure = new_figure(height=3.0 if count == 1 else 0.6 + 1.9 * rows)
-    grid = figure.subplots(rows, columns, sharey=share, squeeze=False).ravel()
-    for spare in grid[count:]:
-        spare.remove()
-    figure.supylabel(label, size="medium")
-    return figure, list(grid[:count])
+    height = 3.0 if count == 1 else 0.6 + 1.9 * -(-count // columns)
+    figure, grid = panels(ax, count, columns=columns, height=height, sharey=share)
+    shared_labels(canvas_of(ax, figure), grid, "", label)
+    return figure, grid
+
+
+def side_legend(ax: Target, axes: Axes) -> None:
+    """Name the lines of a single panel once each: beside a new figure, or inside the caller's."""
+    handles, labels = axes.get_legend_handles_labels()
+    keys = dict(zip(labels, handles, strict=True))
+    if ax is None:
+        axes.figure.legend(keys.values(), keys, loc="outside right upper")
+    else:
+        axes.legend(keys.values(), keys, fontsize="small")
 
 
 def label_months(axes: Axes, title: str) -> None:
@@ -52,10 +62,9 @@ def label_dates(axes: Axes, title: str) -> None:
 
 
 @styled
-def plot_heat(table: pd.DataFrame, label: str) -> Figure:
+def plot_heat(table: pd.DataFrame, label: str, ax: Target = None) -> Figure:
     """Colour a table of zones by the twelve months. An empty cell is grey."""
-    figure = new_figure(height=1 + 0.145 * min(len(table), MOST_NAMED_ROWS))
-    axes = figure.subplots()
+    figure, (axes,) = panels(ax, height=1 + 0.145 * min(len(table), MOST_NAMED_ROWS))
     limit = max(np.abs(np.nan_to_num(table)).max(), 1)
     image = axes.imshow(table, DIVERGING, vmin=-limit, vmax=limit, aspect="auto")
     step = -(-len(table) // MOST_NAMED_ROWS)
@@ -64,6 +73,6 @@ def plot_heat(table: pd.DataFrame, label: str) -> Figure:
     axes.tick_params(length=0, labeltop=True)
     axes.set_facecolor("#b8c4ce")
     axes.spines[:].set_visible(False)
-    bar = figure.colorbar(image, label=label, shrink=min(1, 20 / len(table)))
+    bar = axes.figure.colorbar(image, ax=axes, label=label, shrink=min(1, 20 / len(table)))
     bar.ax.spines[:].set_visible(False)
     return figure

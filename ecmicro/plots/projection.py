@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -11,13 +9,21 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_hex
 from matplotlib.figure import Figure
 
+from ecmicro.plots.axes import Target, canvas_of, shared_legend
 from ecmicro.plots.layers import NO_VALUE
-from ecmicro.plots.months import DIVERGING, MOST_PANELS, label_months, name_of, panels, plot_heat
+from ecmicro.plots.months import (
+    DIVERGING,
+    MOST_PANELS,
+    label_months,
+    name_of,
+    plot_heat,
+    zone_panels,
+)
 from ecmicro.plots.shapes import draw_areas, outlines_of
 from ecmicro.plots.style import ACCENT, MUTED, new_figure, styled
-
-if TYPE_CHECKING:
-    from ecmicro.zones.zoning import Zoning
+from ecmicro.projection.daily import DailyProjection
+from ecmicro.projection.monthly import Projection
+from ecmicro.zones.zoning import Zoning
 
 CHANGE = "Change in use (%)"
 SCENARIO_COLOURS = ["#0072B2", "#009E73", "#E69F00", "#CC79A7", "#A63A00"]
@@ -31,16 +37,17 @@ def farthest(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 @styled
-def plot_months(ensemble: pd.DataFrame) -> Figure:
+def plot_projection(projection: Projection | DailyProjection, ax: Target = None) -> Figure:
     """Draw the last period: every scenario for a few zones, or the warmest one for many."""
+    ensemble = projection.ensemble
     zones = ensemble.zone.unique()
     if len(zones) > MOST_PANELS:
         table = farthest(ensemble).pivot(index="zone", columns="month_of_year", values="change_pct")
-        return plot_heat(table.loc[table.mean(axis=1).sort_values().index], CHANGE)
+        return plot_heat(table.loc[table.mean(axis=1).sort_values().index], CHANGE, ax)
     rows = ensemble[ensemble.period == ensemble.period.max()]
     scenarios = sorted(rows.scenario.unique())
     picks = np.linspace(0, len(SCENARIO_COLOURS) - 1, len(scenarios)).round().astype(int)
-    figure, grid = panels(len(zones), CHANGE)
+    figure, grid = zone_panels(ax, len(zones), CHANGE)
     for axes, zone in zip(grid, zones, strict=True):
         for scenario, pick in zip(scenarios, picks, strict=True):
             months, colour = (
@@ -51,7 +58,8 @@ def plot_months(ensemble: pd.DataFrame) -> Figure:
             axes.fill_between(at, months.lower, months.upper, color=colour, alpha=0.15, linewidth=0)
             axes.plot(at, months.change_pct, ".-", color=colour, markersize=4, label=scenario)
         label_months(axes, name_of(zone))
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper right", ncols=5)
+    lines = grid[0].get_legend_handles_labels()[0]
+    shared_legend(canvas_of(ax, figure), grid[0], lines, "upper right")
     return figure
 
 

@@ -19,6 +19,21 @@ PLOTS = {
     "zonal.ModelComparison": "zonal_checks.plot_model_comparison",
     "zonal.Surface": "surface.plot_surface",
     "zonal.Imputation": "surface.plot_imputation",
+    "weather.Weather": "forecast.plot_weather",
+    "learn.Comparison": "learning.plot_comparison",
+    "learn.Tuning": "learning.plot_tuning",
+    "demand.History": "forecast.plot_history",
+    "demand.Forecast": "forecast.plot_forecast",
+    "demand.Backtest": "forecast.plot_backtest",
+    "demand.WeatherResponse": "forecast.plot_response",
+    "demand.ClimateImpact": "impact.plot_impact",
+    "demand.ZoneImpact": "impact.plot_zone_impact",
+    "demand.DailyDemand": "daily.plot_days",
+    "demand.DailyModel": "daily.plot_model",
+    "downscaling.Downscaling": "downscaling.plot_downscaling",
+    "downscaling.RegressorComparison": "downscaling.plot_regressors",
+    "projection.Projection": "projection.plot_projection",
+    "projection.DailyProjection": "projection.plot_projection",
 }
 # The interactive maps behind `.explore()`.
 MAPS = {"zones.Zoning": "webmap.zone_map", "zonal.Surface": "surface.surface_map"}

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.demand.daily.analysis import DailyModels
 from ecmicro.demand.daily.drivers import (
     AT_REST,
@@ -23,9 +22,7 @@ from ecmicro.demand.daily.emissions import tonnes_per_unit
 from ecmicro.demand.daily.model import DailyModel
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
-from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.tidy import with_unit
-from ecmicro.projection import DAILY_FILES
 from ecmicro.projection.changes import (
     KEYS,
     across_models,
@@ -42,9 +39,6 @@ from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
 from ecmicro.weather.runs import Run
 from ecmicro.weather.scenarios import Scenarios
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DRAWS = 50
 PEAK_LEVEL = 0.99
@@ -63,7 +57,7 @@ VARIABLES = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DailyProjection:
+class DailyProjection(Result):
     """Changes in daily demand from the observed years to each period.
 
     Attributes
@@ -86,26 +80,27 @@ class DailyProjection:
         """`table` averaged over the climate models, with their spread."""
         return across_models(self.table)
 
-    @writes_safely
-    def write(self, folder: Path) -> None:
-        """Write the tables and a CF NetCDF file into a folder."""
-        table, netcdf, days = (Path(folder, name) for name in DAILY_FILES)
-        write_csv(self.table, table)
-        write_csv(self.days, days)
-        write_netcdf(self.table, netcdf, KEYS, VARIABLES, "Projected change in daily demand")
-
-    def plot(self) -> Figure:
-        """Draw each zone's change by calendar month, in the last period."""
-        from ecmicro.plots.projection import plot_months
-
+    @property
+    def ensemble(self) -> pd.DataFrame:
+        """The change in each calendar month, averaged over the climate models."""
         groups = self.days.groupby([*KEYS, self.days.date.dt.month.rename("month_of_year")])
         change = percent(groups.demand.mean(), groups.reference.mean())
         rows = pd.DataFrame({"change_pct": change, "lower": np.nan, "upper": np.nan})
-        return plot_months(across_models(rows.reset_index()))
+        return across_models(rows.reset_index())
 
-    def __repr__(self) -> str:
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the changes, and every simulated day."""
+        return {"daily_projections.csv": self.table, "daily_projected_days.csv": self.days}
+
+    def _files(self) -> FileWriters:
+        title = "Projected change in daily demand"
+        return {
+            "daily_projections.nc": lambda to: write_netcdf(self.table, to, KEYS, VARIABLES, title)
+        }
+
+    def _summary(self) -> Summary:
         shown = ["zone", "scenario", "period", "change_pct", "peak_change_pct", "peak_days"]
-        return self.summary[shown].round(1).to_string(index=False, max_rows=20)
+        return ["Projected daily demand", self.summary[shown].round(1)]
 
 
 def project_daily(

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.demand.history import History
 from ecmicro.demand.monthly.model import fit_demand
-from ecmicro.demand.monthly.response import WeatherResponse
+from ecmicro.demand.monthly.response import RESPONSE_FILE, WeatherResponse
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, finding_if_any
-from ecmicro.io.output import write_csv, writes_safely
 from ecmicro.io.tidy import stack_tables, with_unit
-from ecmicro.projection import FILES
 from ecmicro.projection.changes import (
     KEYS,
     WHOLE_YEAR,
@@ -36,9 +34,6 @@ from ecmicro.weather.model import Weather
 from ecmicro.weather.runs import Run
 from ecmicro.weather.scenarios import Scenarios
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 DRAWS = {"response": 100, "paper": 20}
 FAR_BEYOND_C = 2.0
 VARIABLES = {
@@ -55,7 +50,7 @@ VARIABLES = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Projection:
+class Projection(Result):
     """Changes from the observed years to each period.
 
     Attributes
@@ -89,28 +84,30 @@ class Projection:
         """`years` averaged over the climate models, with their spread."""
         return across_models(self.years)
 
-    @writes_safely
-    def write(self, folder: Path) -> None:
-        """Write the tables, a CF NetCDF file and the fitted response into a folder."""
-        monthly, netcdf, years, ensemble, bias, response = (Path(folder, name) for name in FILES)
-        tables = {monthly: self.table, years: self.years, ensemble: self.ensemble, bias: self.bias}
-        for path, table in tables.items():
-            write_csv(table, path)
-        title = "Projected change in energy use"
-        write_netcdf(self.table, netcdf, [*KEYS, "month_of_year"], VARIABLES, title)
-        if self.response:
-            self.response.save(response)
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the changes by month and by year, their ensemble, and the runs' raw bias."""
+        return {
+            "projections.csv": self.table,
+            "projection_years.csv": self.years,
+            "projection_ensemble.csv": self.ensemble,
+            "projection_bias.csv": self.bias,
+        }
 
-    def plot(self) -> Figure:
-        """Draw each zone's change by calendar month, in the last period."""
-        from ecmicro.plots.projection import plot_months
+    def _files(self) -> FileWriters:
+        netcdf = partial(
+            write_netcdf,
+            self.table,
+            dimensions=[*KEYS, "month_of_year"],
+            variables=VARIABLES,
+            title="Projected change in energy use",
+        )
+        response = {RESPONSE_FILE: self.response.save} if self.response else {}
+        return {"projections.nc": netcdf, **response}
 
-        return plot_months(self.ensemble)
-
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         shown = ["zone", "scenario", "period", "warming_c", "change_pct", "lower", "upper"]
-        table = self.summary[shown].round(1).to_string(index=False, max_rows=20, na_rep="–")
-        return f"Projected annual use in {count_of(len(self.history.labels), 'zone')}\n{table}"
+        title = f"Projected annual use in {count_of(len(self.history.labels), 'zone')}"
+        return [title, self.summary[shown].round(1)]
 
 
 def project_demand(
@@ -310,9 +307,11 @@ def _cautions(rows: pd.DataFrame) -> list[Finding]:
         named(~unanswered & (rows.beyond_observed_c > FAR_BEYOND_C)),
         f"Projected months lie over {FAR_BEYOND_C:g} °C outside any that was observed.",
         "They rest on the assumption that the response goes on as fitted.",
+        "major",
     ) + finding_if_any(
         "outside_observed",
         named(unanswered),
         "Projected months lie wholly outside the observed weather.",
         "The paper's method leaves them, and their years, empty. The default method does not.",
+        "major",
     )

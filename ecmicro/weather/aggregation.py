@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.geometry.projection import centres_lonlat, local_crs, project
 from ecmicro.io.ids import match_ids, unmatched_error
 from ecmicro.weather.calendar import monthly_climatology
@@ -147,7 +147,7 @@ def _shares(
             shares = sparse.csr_array(
                 (np.ones(len(found)), (found, place[found])), (len(zones), len(places))
             )
-            return shares, _without_weather(zones.index[place < 0])
+            return shares, _without_weather(zones.index, zones.index[place >= 0])
     if located:
         return _by_distance(field, places, zones.index, areas)
     if weather.keyed_by != "station":
@@ -182,20 +182,23 @@ def _by_distance(
     closeness /= closeness.sum(axis=1, keepdims=True)
     rows = ids.get_indexer(matches.index).repeat(km.shape[1])
     shares = sparse.csr_array((closeness.ravel(), (rows, nearest.ravel())), (len(ids), len(places)))
-    return shares, _without_weather(ids.difference(matches.index)) + finding_if_any(
+    return shares, _without_weather(ids, matches.index) + finding_if_any(
         "far_from_weather",
         matches.index[km[:, 0] > FAR_KM],
         f"Areas are over {FAR_KM} km from the nearest station or grid cell.",
         "They take its weather all the same.",
+        severity_of((km[:, 0] > FAR_KM).mean()),
     )
 
 
-def _without_weather(ids: pd.Index) -> list[Finding]:
+def _without_weather(ids: pd.Index, matched: pd.Index) -> list[Finding]:
+    lacking = ids.difference(matched)
     return finding_if_any(
         "no_weather",
-        ids,
+        lacking,
         "Areas have no weather, or no location to look it up by.",
         "Their zone's weather comes from its other areas.",
+        severity_of(len(lacking) / len(ids)),
     )
 
 

@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding
 from ecmicro.io.tidy import long_table
 from ecmicro.weather.calendar import FEWEST_DAYS, is_daily, monthly_climatology, monthly_means
 from ecmicro.weather.units import CELSIUS, MM_A_DAY
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ecmicro.weather.variables import COLUMNS
 
 ONE_PLACE = "all"
 # How far days scatter about their month's mean where no days are given: about 2 °C on a coast or
@@ -62,7 +60,7 @@ class Field:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Weather(Mapping[str, Field]):
+class Weather(Result, Mapping[str, Field]):
     """Weather at stations, grid cells, areas or zones.
 
     It maps the name of each variable to its `Field` at the finest step. Names are those of CMIP:
@@ -242,19 +240,24 @@ class Weather(Mapping[str, Field]):
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row for each place and month that has a temperature."""
-        place = "zone" if self.keyed_by == "zone" else f"{self.keyed_by}_id"
+        place = self._place_column
         columns = {"tmean_c": self.tmean_c, "precip_mm": self.precip_mm}
         rows = long_table(columns, **{place: self.places, "month": self.months})
         rows = rows.dropna(subset="tmean_c", ignore_index=True)
         return rows if self.lonlat is None else rows.join(self.lonlat, on=place)
 
-    def plot(self) -> Figure:
-        """Draw each place's mean year of temperature."""
-        from ecmicro.plots.forecast import plot_weather
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``monthly_weather.csv`` and, if there are days, ``daily_weather.csv``.
 
-        return plot_weather(self)
+        Each has a row for each place and time, and a column for each variable. `read_weather`
+        reads them.
+        """
+        steps = {"monthly_weather.csv": self.monthly, "daily_weather.csv": self.daily}
+        return {name: self._rows(fields) for name, fields in steps.items() if fields}
 
-    def __repr__(self) -> str:
+    @property
+    def title(self) -> str:
+        """One line on the places, the months and the variables."""
         if not self or self._lead.values.empty:
             return f"Weather without a whole month: {', '.join(self)}"
         return (
@@ -263,6 +266,29 @@ class Weather(Mapping[str, Field]):
             f"{self.months[-1]}, {self._lead.values.notna().to_numpy().mean():.1%} complete: "
             + ", ".join(self)
         )
+
+    def _summary(self) -> Summary:
+        return [self.title]
+
+    def _rows(self, fields: Mapping[str, Field]) -> pd.DataFrame:
+        columns = {}
+        for name, each in fields.items():
+            values = each.values
+            if each.unit == MM_A_DAY and not each.is_daily:
+                values = values.mul(values.index.days_in_month, axis=0).round(10)
+            # A heading names a unit only where the unit is known.
+            heading = COLUMNS.get(name, name) if each.unit else name
+            columns[heading] = values.T.stack().dropna()
+        time = "date" if each.is_daily else "month"
+        rows = pd.DataFrame(columns).rename_axis([self._place_column, time]).reset_index()
+        located = [each.lonlat for each in fields.values() if each.lonlat is not None]
+        if not located:
+            return rows
+        return rows.join(pd.concat(located).groupby(level=0).first(), on=self._place_column)
+
+    @property
+    def _place_column(self) -> str:
+        return "zone" if self.keyed_by == "zone" else f"{self.keyed_by}_id"
 
     @property
     def _lead(self) -> Field:

@@ -283,7 +283,9 @@ def _fields(
     raw = Measured(steps.to_numpy(), f"{variable.name} {unit}".strip())
     values, new_unit = converter.convert({name: raw}, days)[name]
     lost = np.isfinite(raw.values) & np.isnan(values)
-    findings += converter.findings + impossible_finding([f"{source}: {variable.name}"] * lost.sum())
+    findings += converter.findings + impossible_finding(
+        [f"{source}: {variable.name}"] * lost.sum(), lost.size
+    )
     if new_unit == MM:
         values, new_unit = values * per_day / days, MM_A_DAY
     times = steps.index

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError
-from ecmicro.findings import finding_if_any
+from ecmicro.findings import finding_if_any, severity_of
 from ecmicro.io.columns import key
 from ecmicro.io.files import sniffed, unpack
 from ecmicro.io.grids import text_grid
@@ -233,6 +233,7 @@ def _reject(table: Table, column: str, rejected: pd.Series) -> None:
         [f"{table.source}, row {n}: {cell}" for n, cell in cells[rejected & cells.ne("")].items()],
         "The provider marks weather values as missing, suspect or wrong.",
         "They were read as missing.",
+        severity_of((rejected & cells.ne("")).mean()),
     )
     if rejected.any():
         table.frame = table.frame.assign(**{column: cells.mask(rejected, "")})

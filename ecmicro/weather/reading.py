@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError
-from ecmicro.findings import finding_if_any, merge_findings
+from ecmicro.findings import finding_if_any, merge_findings, severity_of
 from ecmicro.geometry.projection import centres_lonlat
 from ecmicro.io.columns import require_roles
 from ecmicro.io.files import PathLike, expand_paths
@@ -178,7 +178,7 @@ def combine(parts: Sequence[Weather], one_run: Run | None = None) -> Weather:
     """
     if len(parts) == 1:
         return replace(parts[0], findings=tuple(merge_findings(parts[0].findings)))
-    monthly, daily, differing = {}, {}, []
+    monthly, daily, differing, shares = {}, {}, [], []
     for name in dict.fromkeys(name for part in parts for name in part):
         having = [part for part in parts if name in part]
         if (
@@ -193,6 +193,7 @@ def combine(parts: Sequence[Weather], one_run: Run | None = None) -> Weather:
                 changed: list[float] = []
                 steps.append(overlay([part[name] for part in alike], changed))
                 differing += [p.source for p, share in zip(alike, changed, strict=True) if share]
+                shares += changed
                 if one_run and max(changed) > MOST_CONFLICTS:
                     raise InputError(
                         f"{alike[np.argmax(changed)].source} and another file are both {one_run}, "
@@ -208,6 +209,7 @@ def combine(parts: Sequence[Weather], one_run: Run | None = None) -> Weather:
         dict.fromkeys(differing),
         "Files give different weather for the same place and time.",
         "The later file was used.",
+        severity_of(*shares),
     )
     sites = pd.concat([part.sites for part in parts]).groupby(level=0).last()
     first = parts[0]

@@ -60,7 +60,7 @@ class Scenarios:
         return replace(self, runs=runs)
 
     def __repr__(self) -> str:
-        lines = [f"{run}: {weather!r}" for run, weather in self.runs.items()]
+        lines = [f"{run}: {weather.title}" for run, weather in self.runs.items()]
         return "\n".join([count_of(len(self.runs), "climate run"), *lines])
 
 

@@ -133,7 +133,7 @@ def read_steps(
     for name in raw:
         lost = raw[name][raw[name].notna() & values[name].isna()]
         table.findings += impossible_finding(
-            [f"{table.source}, row {row}: {value:g}" for row, value in lost.items()]
+            [f"{table.source}, row {row}: {value:g}" for row, value in lost.items()], len(raw)
         )
     if reading.for_load and "pr" in units and units["pr"] is None:
         # The models do not need the unit, so an unknown one only keeps the column's own name.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.weather.variables import AIR_TEMPERATURES, is_temperature
 
 CELSIUS, MM, MM_A_DAY = "°C", "mm", "mm/day"
@@ -188,6 +188,7 @@ class Converter:
             [f"{self.source}: {heading}"],
             "Weather names another unit than the one that was stated.",
             "Its own unit was used. A stated unit is for variables that name none.",
+            "major",
         )
 
 
@@ -231,13 +232,14 @@ def is_tenths(text: str) -> bool:
     return bool(re.search(TENTHS, _words(text)))
 
 
-def impossible_finding(cases: list[str]) -> list[Finding]:
-    """Report the values that a `Converter` took for missing."""
+def impossible_finding(cases: list[str], values: int) -> list[Finding]:
+    """Report those of so many ``values`` that a `Converter` took for missing."""
     return finding_if_any(
         "impossible_weather",
         cases,
         "Weather values are impossible, or are codes for a missing value.",
         "They were read as missing.",
+        severity_of(len(cases) / max(values, 1)),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -35,8 +36,55 @@ RESULTS = {
     "model comparison": lambda get: ec.compare_zone_models(get("tiny_zoning"), [], folds=2),
     "surface": lambda get: ec.krige_surface(*get("tiny_inputs"), get("tiny_zoning"), cell_km=2),
     "imputation": lambda get: ec.fill_panel(*get("tiny_inputs")),
+    "weather": lambda get: get("history").weather,
+    "history": lambda get: get("history"),
+    "forecast": lambda get: get("forecast"),
+    "backtest": lambda get: get("forecast").backtest(1),
+    "weather response": lambda get: get("forecast").response,
+    "impact": lambda get: get("impact"),
+    "one zone's impact": lambda get: get("impact")[1],
+    "daily demand": lambda get: get("daily"),
+    "downscaling": lambda get: ec.downscale(*get("station_and_field")),
+    "downscaled runs": lambda get: ec.downscale(*get("station_and_field"), ec.read_model_runs(RUN)),
+    "regressor comparison": lambda get: ec.compare_regressors(*get("station_and_field"), "knn"),
+    "projection": lambda get: ec.project_demand(get("history"), ec.read_scenarios(RUN), "2040s"),
+    "daily projection": lambda get: ec.project_daily(
+        get("daily").models, ec.read_scenarios(RUN), "2040s"
+    ),
 }
+MONTHS = pd.period_range("2000-01", "2049-12", freq="M")
+TMEAN_C = 26 - 2 * abs(MONTHS.month - 7) + np.random.default_rng(0).normal(size=len(MONTHS))
+RUN = pd.DataFrame({"month": MONTHS, "tmean_c": TMEAN_C, "scenario": "ssp245"})
 MANUAL = (Path(__file__).parents[2] / "docs" / "outputs.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def history(small_city):
+    panel, zones = ec.read_usage(small_city.usage), small_city.areas.true_zone.clip(upper=2)
+    return ec.zone_history(panel, zones, ec.read_weather(RUN.iloc[:, :2]))
+
+
+@pytest.fixture(scope="module")
+def forecast(history):
+    return ec.forecast_demand(history)
+
+
+@pytest.fixture(scope="module")
+def impact(history):
+    return ec.climate_impact(history, models="least_squares", repeats=1, draws=0)
+
+
+@pytest.fixture(scope="module")
+def daily(small_city):
+    days = ec.simulate_days(small_city, years=1)[["date", "load_mw", "tmean_c"]]
+    return ec.model_daily(ec.read_daily(days, "load_mw"), draws=0)
+
+
+@pytest.fixture(scope="module")
+def station_and_field():
+    field = RUN.iloc[:96, :2]
+    station = field.assign(tmean_c=field.tmean_c + np.sin(np.arange(96)))
+    return ec.read_weather(station), ec.read_predictors(field)
 
 
 @pytest.fixture(scope="module", params=RESULTS)

@@ -5,26 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ecmicro.demand.daily import FILES
+from ecmicro.core.result import FileWriters, Result, Summary
+from ecmicro.demand.daily import FILES, MODEL_FILE
 from ecmicro.demand.daily.data import ONE_REGION, DailyData, Record, day_labels
 from ecmicro.demand.daily.emissions import emissions, tonnes_per_unit
 from ecmicro.demand.daily.estimation import OUTLYING
 from ecmicro.demand.daily.model import DailyModel
 from ecmicro.demand.daily.validation import Holdout, splits_of, validate
 from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any, merge_findings
+from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
 from ecmicro.io.tidy import stack_tables
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DRAWS = 10
 QUANTILES = (0.01, 0.99)
@@ -48,7 +46,7 @@ class DailyModels(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DailyDemand:
+class DailyDemand(Result):
     """Daily demand by zone: the models, their predictions and their tests.
 
     Attributes
@@ -83,15 +81,12 @@ class DailyDemand:
         spare = ["zone"] if list(self.data.records) == [ONE_REGION] else []
         return {n: t.drop(columns=spare) for n, t in zip(FILES, tables, strict=True) if len(t)}
 
-    def plot(self) -> Figure:
-        """Draw the last year of each zone, observed and modelled."""
-        from ecmicro.plots.daily import plot_days
+    def _files(self) -> FileWriters:
+        return {MODEL_FILE: self.models.save}
 
-        return plot_days(self)
-
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         scores = self.scores.filter(["zone", "test", "model", "r2", "rmse", "mape", "coverage"])
-        return f"{self.data!r}\n{scores.round(3).to_string(index=False, na_rep='')}"
+        return [*repr(self.data).splitlines(), *([scores.round(3)] if len(scores) else [])]
 
     def _stacked(
         self, table_of: Callable[[Holdout], pd.DataFrame], explained: bool = False
@@ -165,6 +160,7 @@ def model_daily(
             day_labels(zone, errors.index[errors.abs() > OUTLYING]),
             f"Demand is over {OUTLYING:g} standard deviations from what the other weeks suggest.",
             "Those days count for little in the fit, and in full in the scores.",
+            severity_of((errors.abs() > OUTLYING).mean()),
         )
         announce(f"Judging the models{where} on hidden days")
         splits = splits_of(record.usable.index, seed) if test else {}

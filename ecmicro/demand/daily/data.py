@@ -10,7 +10,7 @@ import pandas as pd
 
 from ecmicro.demand.daily.drivers import HOLIDAY, TEMPERATURE
 from ecmicro.errors import count_of
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.tidy import stack_tables
 
 ONE_REGION = "all"
@@ -107,36 +107,42 @@ def screened(zone: str, record: Record) -> tuple[Record, list[Finding]]:
     features = features.drop(columns=copies)
     listed = features.reindex(demand.index)
     cold = listed.filter([TEMPERATURE]).isna().any(axis=1)
+    gaps = listed.isna().any(axis=1) & ~cold
     findings = [
         *finding_if_any(
             "missing_days",
             day_labels(zone, features.index.difference(demand.index)),
             "Days are missing between the first and the last.",
             "The model was fitted without them.",
+            severity_of(1 - len(demand) / len(features)),
         ),
         *finding_if_any(
             "gross_daily_error",
             [f"{d}: {v:g}" for d, v in zip(day_labels(zone, gross), demand[gross], strict=True)],
             f"Daily demand is not positive, or is {GROSS_FACTOR} times off the weeks around it.",
             "Those days were predicted, but not fitted or scored.",
+            severity_of(len(gross) / len(demand)),
         ),
         *finding_if_any(
             "no_temperature",
             day_labels(zone, demand.index[cold]),
             "Days have no temperature.",
             "They were not fitted, and were predicted from an estimate, with a wider interval.",
+            severity_of(cold.mean()),
         ),
         *finding_if_any(
             "feature_gaps",
-            day_labels(zone, demand.index[listed.isna().any(axis=1) & ~cold]),
+            day_labels(zone, demand.index[gaps]),
             "Days lack some feature.",
             "It was filled in from the days around and from its normal.",
+            severity_of(gaps.mean()),
         ),
         *finding_if_any(
             "copy_of_demand",
             copies,
             "Columns follow demand almost exactly, so they are another measure of it.",
             "They were not used.",
+            "major",
         ),
     ]
     intensity = record.carbon_intensity

@@ -163,6 +163,7 @@ def _guessed(means: list[str]) -> list[Finding]:
         means,
         "No column is named as the mean temperature, but some look like it.",
         "Their mean was taken. Choose another with --column temperature=NAME.",
+        "major",
     )
 
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ecmicro.core.result import draw
 from ecmicro.demand.daily import terms
 from ecmicro.demand.daily.calendar import recurring_dips
 from ecmicro.demand.daily.drivers import (
@@ -44,6 +45,7 @@ from ecmicro.learn.local_effects import accumulate, equal_bins
 from ecmicro.learn.tree_models import GradientBoosting
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 FEWEST_DAYS = 56
@@ -175,11 +177,9 @@ class DailyModel(RegressorMixin, BaseEstimator):
     def has_temperature(self) -> bool:
         return self.layout_.main == TEMPERATURE
 
-    def plot(self) -> Figure:
-        """Draw the response to temperature."""
-        from ecmicro.plots.daily import plot_response
-
-        return plot_response({"all": self.temperature_response()}, "Demand")
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draw the response to temperature, on ``ax`` or on a new figure."""
+        return draw(self, "plot", ax=ax)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model as a zip of JSON and arrays."""

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.names import as_names
 from ecmicro.demand.daily import activity
 from ecmicro.demand.daily.calendar import public_holidays
 from ecmicro.demand.daily.data import ONE_REGION, DailyData, Record, screened
@@ -18,7 +19,7 @@ from ecmicro.demand.daily.emissions import grams_per_kwh, load_unit
 from ecmicro.demand.daily.features import FeatureChoice, as_features
 from ecmicro.demand.daily.weather import PopulationWeights, read_population, with_derived
 from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any, merge_findings
+from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.columns import named_column
 from ecmicro.io.days import to_days
 from ecmicro.io.files import PathLike, expand_paths
@@ -44,7 +45,7 @@ def read_daily(
     target: str,
     *,
     by: str | None = None,
-    zones: Sequence[str] = (),
+    zones: str | Sequence[str] = (),
     weather: Weather | Sources = (),
     population: Source | None = None,
     country: str | None = None,
@@ -52,8 +53,8 @@ def read_daily(
     mobility: Source | None = None,
     gdp: Source | None = None,
     carbon_intensity: str | None = None,
-    features: Sequence[str] = (),
-    ignore: Sequence[str] = (),
+    features: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
     unit: str | None = None,
     temperature_unit: str | None = None,
@@ -110,7 +111,7 @@ def read_daily(
     array([[240.,  10.],
            [240.,  10.]])
     """
-    choice = FeatureChoice(columns or {}, features, ignore)
+    choice = FeatureChoice(columns or {}, as_names(features), as_names(ignore))
     reading = Reading(
         choice.columns,
         temperature_unit,
@@ -131,7 +132,7 @@ def read_daily(
         names = {"demand": target, "carbon_intensity": carbon_intensity}
         names = {role: named_column(table, name) for role, name in names.items() if name}
         units.add(own_unit := load_unit(table.heading(named_column(table, target)), unit))
-        places, zone_column = _places(table, by, zones)
+        places, zone_column = _places(table, by, as_names(zones))
         targets = pd.DataFrame({role: table.numbers(str(name)) for role, name in names.items()})
         if carbon_intensity:
             targets["carbon_intensity"] *= grams_per_kwh(
@@ -216,6 +217,7 @@ def _joined(parts: list[pd.DataFrame], findings: list[Finding]) -> pd.DataFrame:
         [f"{date:%Y-%m-%d}" for _, date in again.index[again > 1]],
         "Files give different demand for the same day.",
         "The later file was used.",
+        severity_of((again > 1).mean()),
     )
     return rows.groupby(level=[0, 1]).last()
 

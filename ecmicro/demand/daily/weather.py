@@ -82,6 +82,7 @@ class PopulationWeights:
                 [source],
                 "Weather comes from several stations or cells, and no population was given.",
                 "All were averaged. Give the population to weight them by it.",
+                "major",
             )
         sizes = places.get("population", places.get("area", pd.Series(1.0, places.index)))
         return sparse.csr_array(members * sizes.fillna(0).clip(1e-9).to_numpy())

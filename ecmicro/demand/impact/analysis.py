@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.demand.history import History
 from ecmicro.demand.impact import FILES
 from ecmicro.demand.impact.regressors import ClimateRegressor, Protocol
@@ -18,16 +18,12 @@ from ecmicro.findings import Finding
 from ecmicro.io.tidy import stack_tables, with_unit
 from ecmicro.learn.regressors import Model
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 DRAWS = 50
 FEWEST_DRAWS = 10
-SURFACE_POINTS_IN_FILES = 30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ClimateImpact:
+class ClimateImpact(Result):
     """The impact of climate by zone. ``impact["Florida"]`` is one zone's `ZoneImpact`."""
 
     zones: Mapping[str, ZoneImpact]
@@ -60,33 +56,15 @@ class ClimateImpact:
         return self._stacked(lambda each: each.comparison.table.reset_index())
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Return every result as a tidy table, by the name of its file."""
-        tables = [
-            self.table,
-            self.summary.reset_index(),
-            self.models,
-            self._stacked(lambda each: each.validation.reset_index()),
-            self._stacked(ZoneImpact.least_squares),
-            self._stacked(_correlations),
-            self._stacked(_dependence),
-            self._stacked(_surface),
-        ]
-        named = {name: table for name, table in zip(FILES, tables, strict=True) if len(table)}
-        return {
-            name: table if "correlation" in table else with_unit(table, self.history.unit)
-            for name, table in named.items()
-        }
+        """Return ``climate_impact.csv`` and the ``impact_*.csv`` behind it, for all zones."""
+        by_zone = [zone.tables() for zone in self.zones.values()]
+        parts = {name: [each[name] for each in by_zone if name in each] for name in FILES}
+        return {name: pd.concat(each, ignore_index=True) for name, each in parts.items() if each}
 
-    def plot(self) -> Figure:
-        """Draw the impact of each calendar month in each zone."""
-        from ecmicro.plots.impact import plot_months
-
-        return plot_months(list(self.zones.values()))
-
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         shown = ["season", "shape", "zero_cold_c", "zero_warm_c", "model", "validation_mape"]
-        table = self.summary[shown].round(1).to_string(na_rep="–", max_rows=20)
-        return f"Climate impact in {count_of(len(self.zones), 'zone')}\n{table}"
+        title = f"Climate impact in {count_of(len(self.zones), 'zone')}"
+        return [title, self.summary[shown].round(1)]
 
     def _stacked(self, rows_of: Callable[[ZoneImpact], pd.DataFrame]) -> pd.DataFrame:
         parts = {zone: rows_of(each) for zone, each in self.zones.items()}
@@ -157,7 +135,15 @@ def climate_impact(
         months = monthly_impacts(regressor)
         cold = cold_months or coldest_months(months)
         zones[zone] = ZoneImpact(
-            zone, history.measure, months, regressor, comparison, validation, cold
+            zone,
+            history.measure,
+            history.unit,
+            months,
+            regressor,
+            comparison,
+            validation,
+            cold,
+            history.findings,
         )
     return ClimateImpact(zones, history, rules)
 
@@ -166,19 +152,3 @@ def require_draws(draws: int) -> None:
     """Refuse a number of draws that is too small to give an interval."""
     if draws and draws < FEWEST_DRAWS:
         raise InputError(f"Intervals need at least {FEWEST_DRAWS} draws. Give 0 to go without.")
-
-
-def _correlations(zone: ZoneImpact) -> pd.DataFrame:
-    pairs = zone.correlations().rename_axis(columns="with").stack()
-    return pairs.rename("correlation").reset_index()
-
-
-def _dependence(zone: ZoneImpact) -> pd.DataFrame:
-    curves = {feature: zone.dependence(feature) for feature in zone.features}
-    return pd.concat(curves, names=["feature", "value"]).reset_index()
-
-
-def _surface(zone: ZoneImpact) -> pd.DataFrame:
-    if "precip_mm" not in zone.features:
-        return pd.DataFrame()
-    return zone.surface(SURFACE_POINTS_IN_FILES).stack().rename("impact").reset_index()

@@ -65,8 +65,7 @@ class Protocol:
             raise InputError(f"{name!r} is not a protocol. Use {' or '.join(REPEATS)}.")
         if seed < 0 or (repeats is not None and repeats < 1):
             raise InputError("The repeats must be at least 1, and the seed at least 0.")
-        listed = [models] if isinstance(models, str) else models
-        return cls(name, models_by_label(listed or CANDIDATES), repeats or REPEATS[name], seed)
+        return cls(name, models_by_label(models or CANDIDATES), repeats or REPEATS[name], seed)
 
     def table_of(self, history: History, zone: str) -> tuple[pd.DataFrame, pd.Series]:
         """Return a zone's features and its use, by month."""

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ecmicro.core.result import Result, Summary
+from ecmicro.demand.impact import FILES
 from ecmicro.demand.impact.regressors import ClimateRegressor, monthly_normals
 from ecmicro.errors import InputError
-from ecmicro.io.tidy import stack_tables
+from ecmicro.findings import Finding
+from ecmicro.io.tidy import stack_tables, with_unit
 from ecmicro.learn.comparison import Comparison
 from ecmicro.learn.explanation import grid_of, individual_curves, partial_dependence
 from ecmicro.learn.scores import point_scores
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # With twelve months to look at, an impact must pass 1.5 times its own 95% half_width to count.
 SIMULTANEOUS = 1.5
@@ -26,10 +26,11 @@ SMALLEST_IMPACT_PCT = 1.0
 # A trough is broad if four months lie within a tenth of the range of it; a sine's is not.
 BROAD_MONTHS, BROAD_SHARE = 4, 0.1
 SEASON_MONTHS = 4
+SURFACE_POINTS_IN_FILES = 30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ZoneImpact:
+class ZoneImpact(Result):
     """What climate does to one zone's use. Impacts are departures from its mean use.
 
     Attributes
@@ -43,11 +44,13 @@ class ZoneImpact:
 
     zone: str
     measure: str
+    unit: str | None
     months: pd.DataFrame
     regressor: ClimateRegressor
     comparison: Comparison
     validation: pd.DataFrame
     cold_months: Sequence[int]
+    findings: tuple[Finding, ...] = ()
 
     @property
     def features(self) -> pd.DataFrame:
@@ -110,19 +113,32 @@ class ZoneImpact:
         }
         return self._impact(grids).unstack()
 
-    def plot(self) -> Figure:
-        """Draw the impact of each calendar month."""
-        from ecmicro.plots.impact import plot_months
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return this zone's rows of ``climate_impact.csv`` and of the ``impact_*.csv`` files."""
+        tables = [
+            self.months,
+            pd.DataFrame([self.summary]),
+            self.comparison.table.reset_index(),
+            self.validation.reset_index(),
+            self.least_squares(),
+            _correlations(self),
+            _dependence(self),
+            _surface(self),
+        ]
+        return {
+            name: with_unit(
+                stack_tables({self.zone: table}, "zone"),
+                None if "correlation" in table else self.unit,
+            )
+            for name, table in zip(FILES, tables, strict=True)
+            if len(table)
+        }
 
-        return plot_months([self])
-
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         summary = self.summary
         shown = self.months[["tmean_c", "precip_mm", "impact_pct", "lower_pct", "upper_pct"]]
-        return (
-            f"Climate impact in {self.zone}: {summary['shape']}, by {summary['model']}\n"
-            + shown.round(1).to_string()
-        )
+        title = f"Climate impact in {self.zone}: {summary['shape']}, by {summary['model']}"
+        return [title, shown.round(1)]
 
     def _grid(self, feature: str, points: int) -> np.ndarray:
         if feature not in self.features:
@@ -239,3 +255,19 @@ def least_squares(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
     table.insert(0, "term", ["intercept", *features.columns])
     r2 = 1 - residuals.var() / values.var() if np.ptp(values) else np.nan
     return table.assign(r2=r2, n=len(use))
+
+
+def _correlations(zone: ZoneImpact) -> pd.DataFrame:
+    pairs = zone.correlations().rename_axis(columns="with").stack()
+    return pairs.rename("correlation").reset_index()
+
+
+def _dependence(zone: ZoneImpact) -> pd.DataFrame:
+    curves = {feature: zone.dependence(feature) for feature in zone.features}
+    return pd.concat(curves, names=["feature", "value"]).reset_index()
+
+
+def _surface(zone: ZoneImpact) -> pd.DataFrame:
+    if "precip_mm" not in zone.features:
+        return pd.DataFrame()
+    return zone.surface(SURFACE_POINTS_IN_FILES).stack().rename("impact").reset_index()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.demand.history import TooShort
 from ecmicro.demand.monthly.model import (
     FEWEST_MONTHS,
@@ -18,13 +18,11 @@ from ecmicro.demand.monthly.model import (
     with_normal_gaps,
 )
 from ecmicro.errors import count_of
+from ecmicro.findings import Finding
 from ecmicro.io.tidy import long_table
 from ecmicro.learn.splitters import rolling_origin
 from ecmicro.weather.aggregation import weighted_mean
 from ecmicro.weather.model import Weather
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 METHODS = {
     "model": "This model, weather known",
@@ -38,7 +36,7 @@ CUSTOMARY_BALANCE_C = 18.3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Backtest:
+class Backtest(Result):
     """Forecasts of months that the models had not seen.
 
     Attributes
@@ -49,6 +47,7 @@ class Backtest:
     """
 
     rows: pd.DataFrame
+    findings: tuple[Finding, ...] = ()
 
     @property
     def methods(self) -> list[str]:
@@ -74,16 +73,14 @@ class Backtest:
         totals = rows.weight.groupby(rows[by], sort=False).sum()
         return weighted.groupby(rows[by], sort=False).sum().div(totals, axis=0)
 
-    def plot(self) -> Figure:
-        """Draw each method's error, overall and by how far it looked ahead."""
-        from ecmicro.plots.forecast import plot_backtest
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return `rows` as ``backtest.csv``."""
+        return {"backtest.csv": self.rows}
 
-        return plot_backtest(self)
-
-    def __repr__(self) -> str:
-        lines = [f"{error:6.2f}%  {METHODS[method]}" for method, error in self.errors().items()]
+    def _summary(self) -> Summary:
         months = count_of(self.rows.month.nunique(), "month")
-        return "\n".join([f"Backtest of {months}; intervals cover {self.coverage:.0%}", *lines])
+        errors = pd.DataFrame({"error (%)": self.errors()}).rename(METHODS).round(2)
+        return [f"Backtest of {months}; intervals cover {self.coverage:.0%}", errors]
 
 
 def backtest(model: DemandModel, weights: pd.DataFrame | None = None, folds: int = 5) -> Backtest:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import Result, Summary
 from ecmicro.demand.history import History, area_weights
 from ecmicro.demand.monthly.backtest import Backtest, backtest
 from ecmicro.demand.monthly.model import NORMAL_YEARS, DemandModel, fit_demand
@@ -18,9 +18,6 @@ from ecmicro.io.tidy import long_table, with_unit
 from ecmicro.weather.aggregation import weather_by_zone
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # Past the months that were fitted by this much, the response is a guess.
 BEYOND_OBSERVED_C = 2.0
@@ -35,7 +32,7 @@ SEASON_PRIOR, VARIANCE_PRIOR = 0.3, 0.5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Forecast:
+class Forecast(Result):
     """Use per household in the months after a history.
 
     Attributes
@@ -45,7 +42,7 @@ class Forecast:
         ``normal``; where the usage has counts, the latest ``households`` and their ``usage``; and
         the ``unit`` of energy.
     findings
-        Of the model and the forecast. Those of the inputs are in the history.
+        Of the history, the model and the forecast.
     """
 
     table: pd.DataFrame
@@ -79,18 +76,27 @@ class Forecast:
         rows = backtest(self.model, self.history.weights, folds).rows
         return Backtest(with_unit(rows, self.history.unit))
 
-    def plot(self) -> Figure:
-        """Draw each zone's recent use and its forecast."""
-        from ecmicro.plots.forecast import plot_forecast
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the forecast, that of any areas, the normalised history and the response."""
+        by_area = {} if self.history.panel is None else {"forecast_by_area.csv": self.by_area()}
+        return {
+            "forecast.csv": self.table,
+            **by_area,
+            "normalised_history.csv": self.normalised(),
+            **self.response.tables(),
+        }
 
-        return plot_forecast(self)
-
-    def __repr__(self) -> str:
+    @property
+    def title(self) -> str:
+        """One line on the zones, the months and the weather assumed."""
         months = self.table.month
         counts = self.table.groupby("weather", sort=False).month.nunique()
         kinds = ", ".join(f"{count_of(n, 'month')} in {kind} weather" for kind, n in counts.items())
         zones = count_of(len(self.model.hec), "zone")
         return f"Forecast of {zones} from {months.min()} to {months.max()}: {kinds}"
+
+    def _summary(self) -> Summary:
+        return [self.title]
 
 
 def forecast_demand(
@@ -129,7 +135,7 @@ def forecast_demand(
     Forecast of 1 zone from 2023-01 to 2023-06: 6 months in normal weather
     """
     model = fit_demand(history.hec, history.weather, normal_years=normal_years)
-    findings, future = list(model.findings), history.weather
+    findings, future = [*history.findings, *model.findings], history.weather
     if isinstance(weather, Weather):
         households = None if history.panel is None else history.panel.mean_households
         weather = future = weather_by_zone(weather, history.zones, households, history.areas)
@@ -164,6 +170,7 @@ def _beyond_observed(
         f"Months of the forecast are over {BEYOND_OBSERVED_C:g} °C hotter or colder than any "
         "fitted.",
         "The response was carried on in a straight line.",
+        "major",
     )
 
 

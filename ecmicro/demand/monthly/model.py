@@ -20,7 +20,7 @@ from ecmicro.demand.monthly.response import (
     without_gaps,
 )
 from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.tidy import long_table
 from ecmicro.limits import require_at_most
 from ecmicro.weather.calendar import monthly_climatology
@@ -174,11 +174,13 @@ def fit_demand(
         normal.daily_sd_c,
         monthly_climatology(normal.precip_mm, normal.months.month),
     )
+    outlying = fit.outlier_variance > 0
     findings += finding_if_any(
         "outlying_month",
-        cell_names(hec, fit.outlier_variance > 0),
+        cell_names(hec, outlying),
         "A zone's use in a month is far from what its weather and the other months suggest.",
         "The month counts for less in the forecast.",
+        severity_of(outlying.sum() / hec.count().sum()),
     )
     return DemandModel(hec, weather, normal, fit, tuple(findings))
 
@@ -205,6 +207,7 @@ def training_months(hec: pd.DataFrame, weather: Weather) -> tuple[pd.DataFrame, 
         months[:-MOST_MONTHS],
         f"The use goes back more than {MOST_MONTHS // 12} years.",
         "The forecast rests on the later months.",
+        severity_of(len(months[:-MOST_MONTHS]) / len(months)),
     )
     hec = hec.reindex(columns=months[-MOST_MONTHS:])
     counts = hec.count(axis=1)
@@ -228,6 +231,7 @@ def training_months(hec: pd.DataFrame, weather: Weather) -> tuple[pd.DataFrame, 
         cell_names(hec, bare.to_numpy()),
         "Months of use have no weather.",
         "The forecast's model leaves them out.",
+        severity_of(*share),
     )
 
 

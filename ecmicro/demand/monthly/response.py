@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.errors import count_of
+from ecmicro.findings import Finding
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 PARAMETERS = pd.Index([
     "heating_balance_c", "cooling_balance_c", "heating_slope", "cooling_slope",
@@ -24,10 +22,11 @@ PARAMETERS = pd.Index([
 SLOPES, LAGS, PRECIPITATION = slice(2, 4), slice(4, 6), 6
 NEVER_NEGATIVE = PARAMETERS.isin(["heating_slope", "cooling_slope", "lag_1", "lag_2"])
 LONGEST_LAG = 2
+RESPONSE_FILE = "weather_response.zip"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class WeatherResponse:
+class WeatherResponse(Result):
     """Use as base use times ``1 + heating + cooling``, scaled for rain and spread over the bills.
 
     Attributes
@@ -127,15 +126,20 @@ class WeatherResponse:
         """Read what `save` wrote."""
         return load_state(path, cls)
 
-    def plot(self) -> Figure:
-        """Draw each zone's use against temperature."""
-        from ecmicro.plots.forecast import plot_response
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Always empty: the forecast or projection that fitted the response holds them."""
+        return ()
 
-        return plot_response(self)
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return `to_frame` as ``weather_response.csv``."""
+        return {"weather_response.csv": self.to_frame()}
 
-    def __repr__(self) -> str:
-        table = self.estimates.round(3).to_string(na_rep="–", max_rows=20)
-        return f"Weather response of {count_of(len(self.zones), 'zone')}\n{table}"
+    def _files(self) -> FileWriters:
+        return {RESPONSE_FILE: self.save}
+
+    def _summary(self) -> Summary:
+        return [f"Weather response of {count_of(len(self.zones), 'zone')}", self.estimates.round(3)]
 
 
 def weather_factor(

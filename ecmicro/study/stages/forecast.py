@@ -47,7 +47,7 @@ def _forecast(work: Workspace) -> dict[str, object]:
     except TooShort as error:
         raise Skipped(str(error)) from None
     work.results["forecast"] = forecast
-    work.findings += forecast.findings
+    work.findings += [f for f in forecast.findings if f not in forecast.history.findings]
     work.write_table("forecast.csv", forecast.table)
     work.write_table("forecast_by_area.csv", forecast.by_area())
     work.write_table("normalised_history.csv", normalised := forecast.normalised())
