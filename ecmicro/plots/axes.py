@@ -57,8 +57,8 @@ def shared_legend(
     if canvas is None:
         first.legend(handles=handles, fontsize="small")
     else:
-        # Only a whole figure makes room for a legend outside its axes.
-        outside = isinstance(canvas, Figure) and canvas.get_constrained_layout()
+        # Only a constrained layout makes room for a legend outside the axes.
+        outside = cast(Figure, canvas.get_figure(root=True)).get_constrained_layout()
         place: Any = f"outside {loc}" if outside else loc
         canvas.legend(handles=handles, loc=place, ncols=len(handles))
 

@@ -1,4 +1,4 @@
-"""A kriged surface, as a figure and as layers of a web map, and imputed histories."""
+"""A kriged surface, as a figure and as web-map layers, its variograms, and imputed histories."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
 from ecmicro.core.names import as_names
-from ecmicro.errors import InputError, quote_some
+from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.io.raster import to_web_map
 from ecmicro.plots.axes import Target, canvas_of, panels, shared_labels, shared_legend
 from ecmicro.plots.layers import ImageLayer
 from ecmicro.plots.months import label_dates
-from ecmicro.plots.style import ACCENT, FEW_COLOURS, INK, styled
-from ecmicro.plots.variogram import plot_zone_variograms
+from ecmicro.plots.style import ACCENT, FEW_COLOURS, INK, MUTED, styled, zone_colours
+from ecmicro.plots.variogram import draw_variogram
 from ecmicro.zones.zoning import Zoning, require_zoning
 
 if TYPE_CHECKING:
@@ -31,10 +31,12 @@ if TYPE_CHECKING:
 
     from ecmicro.zonal.imputation import Imputation
     from ecmicro.zonal.surface import Surface
+    from ecmicro.zonal.zone_kriging import ZoneKriging
 
 _LOOKS = {"mean": ("Estimated use", "YlOrRd"), "sd": ("Uncertainty, one sd", "PuBu")}
 _LEGEND_STEPS = 6
 _EXAMPLES = 3
+_MOST_PANELS = 12
 
 
 def map_layers(surface: Surface) -> list[ImageLayer]:
@@ -64,6 +66,35 @@ def surface_map(surface: Surface, zoning: Zoning) -> folium.Map:
 def plot_variograms(surface: Surface, ax: Target = None) -> Figure:
     """Draw the variograms behind a surface."""
     return plot_zone_variograms(surface.kriging, ax)
+
+
+@styled
+def plot_zone_variograms(kriging: ZoneKriging, ax: Target = None) -> Figure:
+    """Draw a panel for each zone with its own covariance, and one for those that borrow."""
+    summary = kriging.summary_
+    colours = zone_colours(summary.index)
+    largest = summary["places"][~summary["borrows"]].nlargest(_MOST_PANELS - 1).index
+    shown = [
+        (f"Zone {zone}" if len(summary) > 1 else "All areas", kriging.models_[zone], colours[zone])
+        for zone in summary.index.intersection(largest, sort=False)
+    ]
+    if borrowers := int(summary["borrows"].sum()):
+        shown.append(
+            (f"Global, for {count_of(borrowers, 'small zone')}", kriging.global_model_, MUTED)
+        )
+    columns = 2 if len(shown) == 4 else min(len(shown), 3)
+    rows = -(-len(shown) // columns)
+    figure, grid = panels(ax, len(shown), columns=columns, height=0.7 + 2.1 * rows)
+    for axes, (title, model, colour) in zip(grid, shown, strict=True):
+        draw_variogram(axes, model.variogram(), model.covariance, colour)
+        axes.set_ylim(bottom=0)
+        families = " + ".join(part.family for part in model.covariance.structures)
+        axes.set_title(
+            f"{title}\n{families}, {count_of(len(model.predictor.sites), 'place')}", fontsize=9
+        )
+    distance = "Distance" + " (km)" * bool(kriging.layout_.unit)
+    shared_labels(canvas_of(ax, figure), grid, distance, "Semivariance")
+    return figure
 
 
 @styled

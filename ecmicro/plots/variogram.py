@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ecmicro.errors import count_of
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging.variogram import COMPASS, Variogram
-from ecmicro.plots.axes import Target, panels
-from ecmicro.plots.style import ACCENT, FEW_COLOURS, MUTED, styled, zone_colours
-
-if TYPE_CHECKING:
-    from ecmicro.zonal.zone_kriging import ZoneKriging
+from ecmicro.plots.axes import panels
+from ecmicro.plots.style import ACCENT, FEW_COLOURS, MUTED, styled
 
 _DIRECTION_NAMES = dict(zip(COMPASS, ["E–W", "NE–SW", "N–S", "NW–SE"], strict=True))
 _DIRECTION_COLOURS = [FEW_COLOURS[6][position] for position in (0, 4, 2, 5, 3, 1)]
-_MOST_PANELS = 12
 
 
 @styled
@@ -30,14 +23,14 @@ def plot_variogram(
     figure, (axes,) = panels(ax)
     table = variogram.table
     if table["angle"].isna().all():
-        _draw(axes, variogram, covariance, ACCENT)
+        draw_variogram(axes, variogram, covariance, ACCENT)
     else:
         for position, (angle, bins) in enumerate(table.groupby("angle")):
             colour, name = (
                 _DIRECTION_COLOURS[position % 6],
                 _DIRECTION_NAMES.get(angle, f"{angle:g}°"),
             )
-            _draw(axes, Variogram(bins), covariance, colour, name)
+            draw_variogram(axes, Variogram(bins), covariance, colour, name)
         axes.legend(title="Direction", loc="lower right", ncols=2)
     axes.set_ylim(bottom=0)
     unit = f" ({variogram.unit})" if variogram.unit else ""
@@ -53,43 +46,10 @@ def plot_variogram(
     return figure
 
 
-@styled
-def plot_zone_variograms(kriging: ZoneKriging, ax: Target = None) -> Figure:
-    """Draw a panel for each zone with its own covariance, and one for those that borrow."""
-    summary = kriging.summary_
-    colours = zone_colours(summary.index)
-    largest = summary["places"][~summary["borrows"]].nlargest(_MOST_PANELS - 1).index
-    shown = [
-        (f"Zone {zone}" if len(summary) > 1 else "All areas", kriging.models_[zone], colours[zone])
-        for zone in summary.index.intersection(largest, sort=False)
-    ]
-    if borrowers := int(summary["borrows"].sum()):
-        shown.append(
-            (f"Global, for {count_of(borrowers, 'small zone')}", kriging.global_model_, MUTED)
-        )
-    columns = 2 if len(shown) == 4 else min(len(shown), 3)
-    rows = -(-len(shown) // columns)
-    figure, grid = panels(ax, len(shown), columns=columns, height=0.7 + 2.1 * rows)
-    for axes, (title, model, colour) in zip(grid, shown, strict=True):
-        _draw(axes, model.variogram(), model.covariance, colour)
-        axes.set_ylim(bottom=0)
-        families = " + ".join(part.family for part in model.covariance.structures)
-        axes.set_title(
-            f"{title}\n{families}, {count_of(len(model.predictor.sites), 'place')}", fontsize=9
-        )
-    distance = "Distance" + " (km)" * bool(kriging.layout_.unit)
-    if ax is None:
-        figure.supxlabel(distance, fontsize=9.5)
-        figure.supylabel("Semivariance", fontsize=9.5)
-    else:
-        for axes in grid:
-            axes.set(xlabel=distance, ylabel="Semivariance")
-    return figure
-
-
-def _draw(
+def draw_variogram(
     axes: Axes, variogram: Variogram, covariance: Covariance | None, colour: str, name: str = ""
 ) -> None:
+    """Draw the bins, sized by their pairs, and the covariance's curve."""
     bins = variogram.table
     if bins.empty:
         return

@@ -120,12 +120,20 @@ class ZoneCurves(Result):
         return f"{text} No curve leaves a straight line by more than {rows.bend_pct.max():.1f}%."
 
     def predict(self, areas: pd.DataFrame) -> pd.DataFrame:
-        """Return ``mean, sd, lower, upper, se`` of log10 use per household, on the same index.
+        """Predict the mean log10 use per household of any areas.
 
-        ``areas`` has the covariates (``income`` will do for ``log_income``) and may have ``zone``
-        and ``households``. The model of all areas serves those without a zone, or in a zone too
-        small for its own. An area that lacks a covariate gets NaN. A GeoDataFrame gives one
-        back.
+        Parameters
+        ----------
+        areas
+            Has the covariates (``income`` will do for ``log_income``), and may have ``zone`` and
+            ``households``. The model of all areas serves those without a zone, or in a zone too
+            small for its own.
+
+        Returns
+        -------
+        pandas.DataFrame or geopandas.GeoDataFrame
+            ``mean, sd, lower, upper, se`` in log10 of ``unit``, on the index and any shapes of
+            ``areas``. An area that lacks a covariate gets NaN.
         """
         terms = {name: numeric_attribute(areas, name).to_numpy() for name in self.covariates}
         table, given = pd.DataFrame(terms), areas.reset_index(drop=True)
@@ -227,7 +235,7 @@ def fit_curves(zoning: Zoning, covariates: Covariates = None) -> ZoneCurves:
         "too_few_for_a_curve",
         small,
         f"Zones have under {fewest_areas(terms)} areas with usage and every covariate.",
-        "They have no GP regression of their own; that of all areas stands in.",
+        "They have no GP regression of their own; that of all areas is used.",
         zoning.severity(small),
     )
     return ZoneCurves(

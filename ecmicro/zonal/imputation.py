@@ -16,7 +16,7 @@ from ecmicro.geostat.kriging import fit_kriging
 from ecmicro.geostat.kriging.space_time import complete_series
 from ecmicro.geostat.lognormal import from_log10
 from ecmicro.panel.panel import Panel
-from ecmicro.zonal.surface import area_points
+from ecmicro.zonal.surface import area_points, on_panel_ids
 from ecmicro.zones.territory import severity_by_households
 
 _FEWEST_FOR_LEVELS = 10
@@ -83,7 +83,7 @@ def fill_panel(panel: Panel, areas: gpd.GeoDataFrame, *, use_income: bool = True
     panel
         Monthly use by area, from `read_usage`.
     areas
-        Polygons or points, indexed by ``area_id``.
+        Polygons or points with an ``area_id``.
     use_income
         Krige levels with log income as an external drift, if most areas have an ``income``.
 
@@ -107,6 +107,7 @@ def fill_panel(panel: Panel, areas: gpd.GeoDataFrame, *, use_income: bool = True
     """
     if not panel.usable.any(axis=None):
         raise InputError("No cell of the panel is usable, so there is nothing to estimate from.")
+    areas = on_panel_ids(areas, panel)
     located = areas[areas.index.isin(panel.area_ids)]
     if located.empty:
         raise InputError("No area of the panel has a location. Check that the ids match.")

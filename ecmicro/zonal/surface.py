@@ -23,7 +23,9 @@ from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geometry.projection import centres_km, centres_lonlat, local_crs
 from ecmicro.geostat.coordinates import to_degrees
 from ecmicro.geostat.lognormal import from_log10
+from ecmicro.io.areas import as_areas
 from ecmicro.io.files import PathLike
+from ecmicro.io.ids import match_ids
 from ecmicro.io.output import replacing_file
 from ecmicro.io.raster import Grid, write_geotiff
 from ecmicro.limits import MOST_PREDICTION_CELLS, require_at_most
@@ -95,16 +97,42 @@ class Surface(Result):
         return table.assign(covariance=table["covariance"].map(repr))
 
     def to_geotiff(self, path: PathLike) -> None:
-        """Write the four bands, with their names and unit."""
+        """Write the four bands, with their names and unit.
+
+        Parameters
+        ----------
+        path
+            The GeoTIFF file, which is replaced if it exists.
+        """
         with replacing_file(path) as temporary:
             write_geotiff(temporary, self.grid, self.bands, self.unit)
 
     def plot_variograms(self, ax: Axes | Sequence[Axes] | SubFigure | None = None) -> Figure:
-        """Draw each zone's empirical variogram under its fitted covariance, as `plot` draws."""
+        """Draw each zone's empirical variogram under its fitted covariance.
+
+        Parameters
+        ----------
+        ax
+            As for `plot`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return self._draw("plot_variograms", ax)
 
     def explore(self, zoning: Zoning) -> folium.Map:
-        """Return the zones' interactive map, with layers for the mean and its uncertainty."""
+        """Lay the mean and its standard deviation over the zones' interactive map.
+
+        Parameters
+        ----------
+        zoning
+            The zones to show beneath.
+
+        Returns
+        -------
+        folium.Map
+        """
         return self._draw("explore", zoning)
 
 
@@ -123,7 +151,7 @@ def krige_surface(
     panel
         The surface is the average over its months; `Panel.between` chooses a period.
     areas
-        Polygons or points, indexed by ``area_id``. Those with use or a zone make the territory.
+        Polygons or points with an ``area_id``. Those with use or a zone make the territory.
     zones
         A `Zoning`, labels by ``area_id``, or the column of ``areas`` that holds them. Without
         zones the territory is one.
@@ -152,6 +180,7 @@ def krige_surface(
     >>> list(surface.bands), surface.unit
     (['mean', 'sd', 'lower', 'upper'], 'kWh per household a month')
     """
+    areas = on_panel_ids(areas, panel)
     log_use = log_average_use(panel).reindex(areas.index)
     if log_use.isna().all():
         raise InputError("No area has both a location and usable months. Check that the ids match.")
@@ -203,6 +232,12 @@ def krige_surface(
         uses_income="log_income" in points,
         findings=tuple(findings),
     )
+
+
+def on_panel_ids(areas: gpd.GeoDataFrame, panel: Panel) -> gpd.GeoDataFrame:
+    """Return the areas with their ids spelt as in the panel, as where leading zeros were lost."""
+    areas = as_areas(areas)
+    return areas.rename(index=match_ids(areas.index, panel.area_ids).to_dict())
 
 
 def _with_nearest_zone(labels: pd.Series, areas: gpd.GeoDataFrame) -> pd.Series:

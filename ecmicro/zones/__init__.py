@@ -1,1 +1,1 @@
-"""Drawing microclimate zones, and judging them."""
+"""Drawing microclimate zones, and validating them."""

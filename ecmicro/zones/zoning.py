@@ -37,6 +37,8 @@ class Zoning(Result):
 
     Attributes
     ----------
+    territory
+        The panel and the areas, matched by id, with their neighbours.
     zones
         Each area's zone, indexed by ``area_id``.
     confidence
@@ -47,6 +49,16 @@ class Zoning(Result):
         Draws zones in the same way on other data, for validation.
     curve
         How the number of zones was chosen, if it was left open.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> city = ec.simulate_city(60, months=24, defects=False)
+    >>> zoning = ec.assign_zones(ec.read_usage(city.usage), city.areas, "official_zone")
+    >>> list(zoning.tables())
+    ['zones.csv', 'zone_summary.csv', 'annual_cycles.csv']
+    >>> zoning.areas.dissolve("zone").index.tolist()
+    ['East', 'West']
     """
 
     territory: Territory
@@ -156,7 +168,13 @@ class Zoning(Result):
         return self.territory.severity(self.zones.index[self.zones.isin(list(zones))])
 
     def trade_off(self) -> PieceTradeOff:
-        """Return the held-out fit of this many zones under tighter and looser caps on pieces."""
+        """Score this many zones under tighter and looser caps on pieces. It needs two years.
+
+        Returns
+        -------
+        PieceTradeOff
+            The held-out fit under each cap, and that of unconstrained k-means.
+        """
         return trade_off_pieces(self.territory, self.settings or Settings(len(self.labels)))
 
     def to_frame(self) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import ecmicro as ec
 from ecmicro.geostat.kriging import empirical_variogram
 from ecmicro.geostat.lognormal import from_log10
 from ecmicro.geostat.simulation import simulate_field
-from ecmicro.plots.variogram import plot_zone_variograms
+from ecmicro.plots.surface import plot_zone_variograms
 from ecmicro.zonal.zone_kriging import ZoneKriging
 
 TRUTH = ec.Covariance.of("exponential", variance=1, scale=0.3, nugget=0.1)

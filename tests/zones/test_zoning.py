@@ -58,6 +58,14 @@ def test_plain_labels_in_place_of_a_zoning_get_the_way_out(name, tiny_zoning):
         getattr(ec, name)(tiny_zoning.zones)
 
 
+def test_kriging_and_imputation_match_ids_that_lost_their_leading_zero(tiny_inputs, tiny_zoning):
+    panel, areas = tiny_inputs
+    mixed = areas.rename(index={name: name.lstrip("0") for name in areas.index[::2]})
+    surfaces = [ec.krige_surface(panel, each, tiny_zoning, cell_km=5) for each in (areas, mixed)]
+    np.testing.assert_array_equal(*(surface.bands["mean"] for surface in surfaces))
+    pd.testing.assert_frame_equal(ec.fill_panel(panel, mixed).hec, ec.fill_panel(panel, areas).hec)
+
+
 def test_one_variable_needs_no_list(tiny_inputs):
     zoning = ec.find_zones(*tiny_inputs, 2, method="ward", variables="income")
     assert zoning.settings.variables == ("income",)
