@@ -176,6 +176,7 @@ def test_a_failed_write_changes_nothing(tmp_path):
     with pytest.raises(UnicodeError):
         Note((), "zweite Änderung").write(tmp_path)
     assert (tmp_path / "note.csv").read_text() == "text\nfirst\n"
+    assert (tmp_path / "note.txt").read_text() == "first"
 
 
 def test_a_result_without_a_figure_says_so():

@@ -7,6 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 
 import ecmicro as ec
 from ecmicro.zones.territory import severity_by_households
@@ -108,6 +109,41 @@ def test_what_holds_energy_names_its_unit(tmp_path):
     assert set(areas.unit) == {"therms"} and set(areas.unit_given) == {"B"}
 
 
+def test_results_in_one_folder_write_all_of_their_files(tiny_inputs, tmp_path):
+    zoning, imputation = (
+        ec.find_zones(*tiny_inputs, "auto", method="ward"),
+        ec.fill_panel(*tiny_inputs),
+    )
+    surface = ec.krige_surface(*tiny_inputs, zoning, cell_km=5)
+    for result in (
+        zoning,
+        ec.regress(zoning),
+        ec.regress(zoning, weighted=True),
+        surface,
+        imputation,
+    ):
+        result.write(tmp_path)
+    assert {path.name.removesuffix(".csv") for path in tmp_path.glob("[!.]*")} == {
+        "zones", "zones.gpkg", "zone_summary", "annual_cycles", "zone_counts", "regression",
+        "regression_weighted", "surface.tif", "kriging_models", "estimated_cells",
+    }  # fmt: skip
+    assert (
+        len(pd.read_csv(tmp_path / "estimated_cells.csv")) == (~imputation.panel.usable).sum().sum()
+    )
+    with rasterio.open(tmp_path / "surface.tif") as file:
+        np.testing.assert_array_equal(file.read(1), surface.bands["mean"])
+        assert file.units[0] == "kWh per household a month"
+
+
+def test_folds_cope_with_a_covariate_that_is_constant_in_a_zone(tiny_inputs, monkeypatch):
+    monkeypatch.setattr("ecmicro.zonal.model_comparison.find_spec", lambda _: None)
+    panel, areas = tiny_inputs
+    areas = areas.assign(height=areas.elevation_m.where(areas.official_zone == "East", 0))
+    zoning = ec.assign_zones(panel, areas, "official_zone")
+    predictions = ec.compare_zone_models(zoning, "height", folds=2).predictions
+    assert np.isfinite(predictions[["mean", "sd"]]).all(axis=None)
+
+
 @pytest.mark.parametrize(
     ("first", "others", "share", "usable", "expected"),
     [
@@ -167,6 +203,7 @@ def test_a_zone_without_a_model_of_its_own_is_major(tiny_inputs, tiny_zoning):
     zoning = ec.assign_zones(*tiny_inputs, labels)
     assert severities(ec.regress(zoning))["zone_not_regressed"] == "major"
     assert severities(ec.fit_curves(zoning))["too_few_for_a_curve"] == "major"
+    assert zoning.severity([]) == "minor"
 
 
 def test_part_of_a_year_and_a_city_without_zones_are_major():
