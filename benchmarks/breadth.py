@@ -90,7 +90,7 @@ def time_stages():
     import pandas as pd
 
     import ecmicro as ec
-    from ecmicro.study.running import STAGES
+    from ecmicro.study.stages import STAGES
 
     marks = {}
     ec.run_study(

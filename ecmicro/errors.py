@@ -7,6 +7,9 @@ from itertools import islice
 class InputError(ValueError):
     """The input cannot be used as it stands. The message gives the cause and the way out."""
 
+    # A message names options by their flags, until `core.spelling` words it for its reader.
+    is_worded = False
+
 
 def quote_some(values: Iterable[object], most: int = 3) -> str:
     """List the first few values for a message.

@@ -23,8 +23,8 @@ from ecmicro.io.usage_columns import HEC, HOUSEHOLDS, unit_of
 from ecmicro.panel.screening import FLAG_MEANINGS, gross_errors
 from ecmicro.weather.aggregation import zone_labels
 from ecmicro.weather.model import ONE_PLACE
-from ecmicro.weather.options import Reading
 from ecmicro.weather.reading import surface_weather
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.tables import table_weather
 from ecmicro.weather.variables import AIR_TEMPERATURES
 

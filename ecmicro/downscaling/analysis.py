@@ -176,6 +176,8 @@ def downscale(
         raise InputError("Downscaling needs --predictors to learn from, or --scenarios to adjust.")
     if predictors:
         stations, predictors = matched(stations, predictors)
+        if options.get("lags") and not stations.is_daily:
+            raise InputError("Lags are days, and the data are monthly. Leave out --lags.")
         announce("Judging the models on years that they do not see")
         held_out = pd.concat(
             DownscalingModel.fit(

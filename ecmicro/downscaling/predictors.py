@@ -14,9 +14,9 @@ from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError, quote_some
 from ecmicro.weather.aggregation import nearest_places
 from ecmicro.weather.model import Field, Weather
-from ecmicro.weather.options import Reading
 from ecmicro.weather.reading import Sources, combine, read_parts, read_runs, with_mean_temperature
 from ecmicro.weather.runs import Run
+from ecmicro.weather.settings import Reading
 
 # A `Weather`, or some of its variables.
 Fields = Mapping[str, Field]

@@ -18,9 +18,9 @@ from ecmicro.io.tables import Table
 from ecmicro.weather.aggregation import FAR_KM, nearest_places
 from ecmicro.weather.calendar import is_daily, monthly_climatology
 from ecmicro.weather.model import Field, Weather
-from ecmicro.weather.options import Reading
 from ecmicro.weather.providers import readings
 from ecmicro.weather.reading import Sources, combine, read_parts, with_mean_temperature
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.tables import known_columns
 from ecmicro.weather.units import DEPTH_UNITS, named_unit
 from ecmicro.weather.variables import AIR_TEMPERATURES, COLUMNS, ROLES, variable_name

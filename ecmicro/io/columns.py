@@ -104,8 +104,8 @@ def missing_column(table: Table, role: str, meaning: str) -> NotThisTable:
 
 def _how_to_choose(table: Table, role: str) -> str:
     if table.option is None:
-        return f'by renaming it {role}, or as columns = {{ {role} = "NAME" }} in a study file'
-    return f'with {table.option} {role}=NAME, or as columns = {{ {role} = "NAME" }} in a study file'
+        return f"by renaming it {role}"
+    return f"with {table.option} {role}=NAME"
 
 
 def require_roles(chosen: Mapping[str, str], roles: Sequence[str]) -> None:

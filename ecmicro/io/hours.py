@@ -74,7 +74,7 @@ def local_days(
         elif within_days and not offset.any():
             raise InputError(
                 f"{table.source}: times are in UTC, and demand follows the local day. State the "
-                "zone, such as --timezone Europe/Paris (timezone in a study file), or UTC."
+                "zone, such as --timezone Europe/Paris, or UTC."
             )
     # A day's 25th hour is numbered past midnight, but is that day's.
     rows["date"] = local.dt.normalize().mask(minutes > DAY_MINUTES, rows.date).dt.as_unit("us")
@@ -200,8 +200,7 @@ def without_repeats(table: Table, times: pd.DataFrame, values: pd.DataFrame) -> 
         if table.option == "--weather-column":
             how = f"with --weather-column station_id={column} (or area_id, or zone)."
         elif table.option:
-            how = f"with --by {column} (by in a study file), or the time of day with "
-            how += "--column hour=NAME."
+            how = f"({column}) with --by, or the time of day with --column hour=NAME."
         raise InputError(
             f"{table.source}: most dates have several rows with different values. Name the column "
             f"that tells places apart {how}"

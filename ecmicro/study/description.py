@@ -1,51 +1,98 @@
-"""The study file: which inputs, and which options."""
+"""What a study file or a command asks for, checked against the declared options."""
 
+import datetime
 import difflib
-from functools import partial
-from typing import Annotated, Any, get_args
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
+from ecmicro.core.options import SEED, Files, Names, Option, Options, Years, among
+from ecmicro.core.spelling import Keys
 from ecmicro.errors import InputError
 from ecmicro.io.files import PathLike, read_toml
-from ecmicro.study.conditions import RULES, STUDY_RULES, given_in, require_applicable
-from ecmicro.study.parts.base import Names, Part
-from ecmicro.study.parts.daily import Daily
-from ecmicro.study.parts.downscaling import Downscaling
-from ecmicro.study.parts.forecast import Forecast, Weather
-from ecmicro.study.parts.impact import Impact
-from ecmicro.study.parts.kriging import Kriging
-from ecmicro.study.parts.projection import Projection
-from ecmicro.study.parts.rates import Rates
-from ecmicro.study.parts.zones import Areas, Attributes, Climate, Models, Privacy, Usage, Zones
+from ecmicro.io.options import ATTRIBUTES
+from ecmicro.study.stages import STAGES
 
 FORMAT = 1
+TOP_LEVEL = Options(
+    "",
+    Option("format", int, default=FORMAT),
+    Option("title", str, default="Microclimate zones"),
+    SEED,
+    Option("skip", Names, default=()),
+)
 
 
-class Study(Part):
-    """A validated study file."""
+@dataclass(frozen=True)
+class Study:
+    """Valid options, each an item by its table and key: ``study["zones.count"]``.
 
-    format: int = FORMAT
-    title: str = "Microclimate zones"
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    skip: Names = []
-    usage: Usage
-    privacy: Privacy = Privacy()
-    areas: Areas
-    attributes: Annotated[
-        list[Attributes], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
-    ] = []
-    zones: Zones = Zones()
-    climate: Climate = Climate()
-    models: Models = Models()
-    kriging: Kriging = Kriging()
-    weather: Weather = Weather()
-    forecast: Forecast = Forecast()
-    impact: Impact = Impact()
-    daily: Daily = Daily()
-    downscaling: Downscaling = Downscaling()
-    projection: Projection = Projection()
-    rates: Rates = Rates()
+    Attributes
+    ----------
+    options
+        Those that could have been given.
+    given
+        By table, those that were. Only [[attributes]] can have several entries.
+    """
+
+    options: list[Option]
+    given: Mapping[str, list[dict[str, Any]]]
+    is_file: bool = False
+
+    def __getitem__(self, path: str) -> Any:
+        option = next(each for each in (*self.options, *TOP_LEVEL) if each.path == path)
+        return self.by_path.get(path, option.default)
+
+    @property
+    def by_path(self) -> dict[str, Any]:
+        """The values that were given, by `Option.path`."""
+        return {
+            f"{table}.{name}".removeprefix("."): value
+            for table, entries in self.given.items()
+            for entry in entries
+            for name, value in entry.items()
+        }
+
+    @property
+    def asked(self) -> list[Option]:
+        """The options that were given, and ask for something."""
+        values = self.by_path
+        return [option for option in self.options if option.is_asked_by(values.get(option.path))]
+
+    @property
+    def settings(self) -> dict[str, list[dict[str, Any]]]:
+        """What the stages get: what was given, and the defaults that only a study file has."""
+        return self._over(lambda option: option.study_default if self.is_file else None)
+
+    def recorded(self) -> dict[str, Any]:
+        """Return every setting, defaults included, as the manifest keeps them."""
+        tables = Study(self.options, self.settings)._over(lambda option: option.default)
+        content = tables.pop("", [{}])[0] | {
+            table: entries if table == ATTRIBUTES.table else entries[0]
+            for table, entries in tables.items()
+        }
+        return json.loads(json.dumps(content, default=str))
+
+    def _over(self, default_of: Callable[[Option], Any]) -> dict[str, list[dict[str, Any]]]:
+        defaults: dict[str, dict[str, Any]] = {table: {} for table in self.given}
+        for option in self.options:
+            if (default := default_of(option)) is not None:
+                defaults.setdefault(option.table, {})[option.name] = default
+        return {
+            table: [values | entry for entry in self.given.get(table, [{}])]
+            for table, values in defaults.items()
+        }
+
+
+def study_keys() -> list[Option]:
+    """Return the options that a study file has."""
+    declared = among([TOP_LEVEL, *(options for stage in STAGES for options in stage.options)])
+    return [option for option in declared if option.key]
 
 
 def load_study(path: PathLike) -> Study:
@@ -53,41 +100,71 @@ def load_study(path: PathLike) -> Study:
     return validate_study(*read_toml(path, FORMAT))
 
 
-def require_keys_used(study: Study) -> None:
-    """Refuse a key that nothing would read, unless the study skips its stage on purpose."""
-    content = study.model_dump(exclude_unset=True)
-    given = {table: given_in(content.get(table, {})) for table in STUDY_RULES}
-    anywhere = [f"{table}.{key}" for table, keys in given.items() for key in keys]
-    for table, rules in STUDY_RULES.items():
-        if table not in study.skip:
-            spell = partial(_spelled, table)
-            require_applicable([*rules, *RULES.get(table, ())], given[table] + anywhere, spell)
-
-
-def _spelled(table: str, name: str) -> str:
-    other, _, key = name.rpartition(".")
-    return f"`{'test = false' if key == 'no_test' else key}` under [{other or table}]"
-
-
-def validate_study(content: dict[str, Any], source: str) -> Study:
-    """Check a study's content, and word the first complaint plainly."""
+def validate_study(content: Mapping[str, Any], source: str) -> Study:
+    """Check the content of a study file, and word the first complaint plainly."""
+    options = study_keys()
+    tables = dict.fromkeys(option.table for option in options if option.table)
+    top = {name: value for name, value in content.items() if name not in tables}
+    given = {}
     try:
-        return Study.model_validate(content)
+        for table, entries in {"": top, **{t: content[t] for t in tables if t in content}}.items():
+            own = {option.name: option for option in options if option.table == table}
+            repeats = table == ATTRIBUTES.table
+            given[table] = [
+                _validated(entry, table, own, () if table else tables)
+                for entry in (entries if repeats and isinstance(entries, list) else [entries])
+            ]
+            if repeats and not all("file" in entry for entry in given[table]):
+                raise InputError(f"`file` is missing under [[{table}]].")
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return Study(options, given, is_file=True)
+
+
+def _validated(
+    entry: Any, table: str, options: Mapping[str, Option], subtables: Iterable[str]
+) -> dict[str, Any]:
+    if not isinstance(entry, Mapping):
+        raise InputError(f"`{table}` must be one table, headed [{table}].")
+    spell, known = Keys(options.values()).spell, [*options, *subtables]
+    for name in entry.keys() - options.keys():
+        close = difflib.get_close_matches(name.lower(), known, 1)
+        hint = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(known)}."
+        raise InputError(f"{spell(Option(name, object, table=table))} is not a known key. {hint}")
+    values = {name: valid(options[name], v, spell(options[name])) for name, v in entry.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def valid(option: Option, value: Any, spelled: str) -> Any:
+    """Return a value as its option's type, or None if it is empty."""
+    if value is None or value in ("", [], {}):
+        return None
+    if option.type == Years:
+        from ecmicro.projection.periods import parse_period
+
+        return parse_period(value)
+    if option.is_list and not isinstance(value, list | tuple):
+        value = [value]
+    if option.type is str and type(value) in (int, datetime.date, datetime.datetime):
+        value = str(value)  # A year, a date or an EPSG code may stand without quotes.
+    if option.choices and isinstance(value, str):
+        value = value.strip().lower()
+    if option.names_files:
+        value = [*map(_as_text, value)] if option.is_list else _as_text(value)
+    kind = Names if option.type == Files else str if option.type is Path else option.type
+    try:
+        value = TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
-        # A misspelt key also leaves the right one missing, so it is the one to report.
-        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    keys = [key for key in problem["loc"] if isinstance(key, str)][:2]
-    where = ".".join(keys)
-    if problem["type"] == "missing":
+        problem = error.errors()[0]
         raise InputError(
-            f"{source}: `{where}` is missing. `ecmicro init` writes a file to start from."
-        )
-    if problem["type"] != "extra_forbidden":
-        raise InputError(
-            f"{source}: `{where}`: {problem['msg'].lower()}, not {problem['input']!r}."
-        )
-    part: Any = Study.model_fields[keys[0]].annotation if len(keys) == 2 else Study
-    known = next((inner for inner in get_args(part) if issubclass(inner, Part)), part).model_fields
-    close = difflib.get_close_matches(keys[-1].lower(), known, 1)
-    hint = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(known)}."
-    raise InputError(f"{source}: `{where}` is not a known key. {hint}")
+            f"{spelled}: {problem['msg'].lower()}, not {problem['input']!r}."
+        ) from None
+    if not option.is_within_bounds(value):
+        low, high = option.at_least, option.at_most
+        bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:,}"
+        raise InputError(f"{spelled} must be {bounds}, not {value}.")
+    return value
+
+
+def _as_text(name: object) -> object:
+    return str(name) if isinstance(name, Path) else name

@@ -6,7 +6,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ecmicro
 from ecmicro.errors import InputError
@@ -14,8 +14,10 @@ from ecmicro.findings import Finding
 from ecmicro.io.files import expand_paths
 from ecmicro.io.staging import sha256
 from ecmicro.io.state import load_state, save_state
-from ecmicro.plots.layers import ImageLayer
-from ecmicro.report.content import Section
+
+if TYPE_CHECKING:
+    from ecmicro.plots.layers import ImageLayer
+    from ecmicro.report.content import Section
 
 FILE = "stages.zip"
 
@@ -34,7 +36,7 @@ class Trace:
         Plain data from which later stages get what they need of it.
     """
 
-    key: str
+    key: str = ""
     inputs: list[str] = field(default_factory=list)
     outputs: dict[str, str] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)

@@ -11,6 +11,7 @@ from typing import Any, cast
 import tomli_w
 
 from ecmicro.bills.reading import tables_of_bills
+from ecmicro.core.spelling import about
 from ecmicro.errors import InputError, quote_some
 from ecmicro.io.areas import read_areas
 from ecmicro.io.batches import DATABASE_SUFFIXES
@@ -18,6 +19,7 @@ from ecmicro.io.bill_columns import HoldsBills
 from ecmicro.io.columns import AmbiguousColumn
 from ecmicro.io.files import TABLE_SUFFIXES, PathLike, expand_paths
 from ecmicro.io.ids import id_column
+from ecmicro.io.options import AREAS, SHAPEFILE_COMPANIONS
 from ecmicro.io.output import replacing_file
 from ecmicro.io.tables import NotThisTable, read_each
 from ecmicro.io.usage import CELL, read_usage_rows
@@ -28,8 +30,6 @@ from ecmicro.weather.netcdf import NETCDF_SUFFIXES
 from ecmicro.weather.normals import station_normals
 from ecmicro.weather.reading import read_weather
 from ecmicro.weather.runs import netcdf_labels, table_labels
-
-SHAPEFILE_COMPANIONS = (".shx", ".dbf", ".prj", ".cpg", ".sbn", ".sbx", ".qix", ".xml")
 
 TEMPLATE = """\
 # An ecmicro study. Run it with: ecmicro run {name} --out results
@@ -136,8 +136,7 @@ def init_study(
     out, usage, areas = Path(out), dict(usage or {}), dict(areas or {})
     if out.exists():
         raise InputError(f"{out} already exists. Move it, or name another file with --out.")
-    tables = {"usage": {"files": [], **usage}, "areas": {"file": "", **areas}}
-    validate_study(tables | {"privacy": dict(privacy or {})}, "The options")
+    validate_study({"usage": usage, "areas": areas, "privacy": privacy or {}}, "The options")
     usage["columns"] = dict(usage.get("columns", {}))
     options = UsageOptions.of(**{f.name: usage.get(f.name) for f in fields(UsageOptions)})
     found: dict[str, list[str]] = defaultdict(list)
@@ -155,7 +154,8 @@ def init_study(
         paths = [out.parent / name for name in found["usage"]]
         combine([rows for path in paths for rows in read_usage_rows(path, options)], options)
     if usage.get("degree_days"):
-        usage["degree_days"] = _relative(Path(usage["degree_days"]), out.parent)
+        weather = expand_paths(usage["degree_days"])
+        usage["degree_days"] = [_relative(path, out.parent) for path in weather]
     tables_of_weather = [name for name in found["weather"] if _has_stations(out.parent / name)]
     text = TEMPLATE.format(
         name=out.name,
@@ -200,10 +200,11 @@ def _kind(
             return "weather"
         if _has_stations(path):
             return "stations"
-    with suppress(NotThisTable):
+    with suppress(NotThisTable), about(AREAS):
         read_areas(path, **areas)
         return "areas"
-    read_each(path, id_column)
+    with about():
+        read_each(path, id_column)
     return "attributes"
 
 

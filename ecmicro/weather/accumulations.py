@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError
-from ecmicro.weather.options import Reading
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.units import DEPTH_UNITS, named_unit
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def accumulation_unit(
         raise InputError(
             f"{source}: {variable.name!r} is ERA5's precipitation at one value a "
             f"{'day' if per_day else 'month'}, which may be a total or an hourly mean. State m for "
-            "a total or m/hour with --precipitation-unit (precipitation_unit in a study file), or "
+            "a total or m/hour with --precipitation-unit, or "
             "give a total the cell_methods 'time: sum'."
         )
     return "m/day"

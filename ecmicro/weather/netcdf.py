@@ -24,7 +24,7 @@ from ecmicro.weather import variables
 from ecmicro.weather.accumulations import accumulation_unit, deaccumulated, is_accumulation
 from ecmicro.weather.calendar import FEWEST_STEPS, is_daily, solar_timezone
 from ecmicro.weather.model import ONE_PLACE, Field, Weather
-from ecmicro.weather.options import Reading
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.units import MM, MM_A_DAY, Measured, impossible_finding
 
 if TYPE_CHECKING:

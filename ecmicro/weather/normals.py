@@ -8,8 +8,8 @@ import pandas as pd
 from ecmicro.errors import InputError
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
-from ecmicro.weather.options import Reading
 from ecmicro.weather.reading import Sources, read_parts, surface_weather
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.variables import AIR_TEMPERATURES
 
 # Shares of variance do not depend on the unit, so none is required.

@@ -20,9 +20,9 @@ from ecmicro.io.tables import Table, read_each
 from ecmicro.weather.aggregation import NEAREST_STATIONS, nearest_places
 from ecmicro.weather.model import Field, Weather
 from ecmicro.weather.netcdf import NETCDF_SUFFIXES, netcdf_weather
-from ecmicro.weather.options import Reading
 from ecmicro.weather.providers import tables_under_preamble
 from ecmicro.weather.runs import Run, gather_runs, netcdf_labels, table_labels
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.tables import ROLES, table_weather
 from ecmicro.weather.variables import AIR_TEMPERATURES
 

@@ -16,9 +16,9 @@ from ecmicro.io.columns import require_roles
 from ecmicro.io.ids import match_ids
 from ecmicro.weather.aggregation import weather_by_zone
 from ecmicro.weather.model import Weather
-from ecmicro.weather.options import Reading
 from ecmicro.weather.reading import Sources, cells_around, read_runs, surface_weather
 from ecmicro.weather.runs import HISTORICAL, LABELS, Run
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.tables import ROLES
 from ecmicro.weather.variables import AIR_TEMPERATURES
 

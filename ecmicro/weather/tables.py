@@ -22,8 +22,8 @@ from ecmicro.io.usage_columns import MONTH, YEAR
 from ecmicro.weather import variables
 from ecmicro.weather.calendar import FEWEST_STEPS, is_daily, solar_timezone
 from ecmicro.weather.model import ONE_PLACE, Field, Weather
-from ecmicro.weather.options import Reading
 from ecmicro.weather.providers import follow_provider, readings
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.units import (
     DEPTH_UNITS,
     MM,

@@ -272,7 +272,4 @@ def _words(text: str) -> str:
 
 
 def _how_to_state(quantity: str, units: str, names: str) -> str:
-    return (
-        f"State the unit ({units}) with --{quantity}-unit, as {quantity}_unit in a study file, or "
-        f"by naming the column {names}."
-    )
+    return f"State the unit ({units}) with --{quantity}-unit, or by naming the column {names}."

@@ -8,7 +8,7 @@ import typer.main
 
 import ecmicro as ec
 from ecmicro.cli import app
-from ecmicro.study.description import Study
+from ecmicro.study.description import study_keys
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = typer.main.get_command(app).commands
@@ -24,11 +24,15 @@ def test_every_commands_example_uses_only_its_own_options(name, command):
 
 
 def test_the_command_starts_without_any_heavy_library():
-    code = "import sys, ecmicro.cli; print(*sys.modules)"
+    code = (
+        "import atexit, sys, ecmicro.cli; atexit.register(lambda: print(*sys.modules));"
+        "ecmicro.cli.main(['forecast', '--help'])"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout
-    assert not {"numpy", "pandas", "pydantic"} & set(loaded.split())
+    assert "--timezone" in loaded and "ecmicro.rates.options" in loaded
+    assert not {"numpy", "pandas", "matplotlib", "bs4"} & set(loaded.split())
 
 
 def test_the_docs_name_every_public_function_and_every_key_of_the_study_file():
@@ -39,5 +43,4 @@ def test_the_docs_name_every_public_function_and_every_key_of_the_study_file():
     assert [
         name for name in ec.__all__ if not getattr(ec, name).__doc__ or f"`{name}" not in reference
     ] == []
-    tables = Study.model_json_schema()["$defs"].values()
-    assert [key for table in tables for key in table["properties"] if f"`{key}`" not in keys] == []
+    assert [each.path for each in study_keys() if f"`{each.name}`" not in keys] == []

@@ -252,6 +252,15 @@ def test_weather_saved_another_way_reads_the_same(history, workbook):
         np.testing.assert_allclose(weather.precip_mm.stack(), table.precip_mm, atol=0.02)
 
 
+@effect_of("read_weather", "timezone")
+def test_the_time_zone_decides_an_hours_day_in_the_weather():
+    hours = pd.date_range("2021-01-01", periods=24 * 90, freq="h")
+    times = hours.strftime("%Y-%m-%dT%H:%MZ")
+    table = pd.DataFrame({"time": times, "tmean_c": 24.0 * (hours == "2021-02-01 01:00")})
+    for zone, month in {"UTC": "2021-02", "America/Lima": "2021-01"}.items():
+        assert str(ec.read_weather(table, timezone=zone).tmean_c.iloc[0].idxmax()) == month
+
+
 @effect_of("read_history", "by covariates per_household unit")
 def test_options_for_reading_a_history(history):
     table = history.to_frame().rename(columns={"zone": "Part", "hec": "Sold"})

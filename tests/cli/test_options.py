@@ -13,14 +13,12 @@ from typing import NamedTuple
 import pandas as pd
 import pytest
 import tomli_w
-import typer.main
 
 import ecmicro as ec
-from ecmicro.cli import app
-from ecmicro.study.description import Study
-from ecmicro.study.running import STAGES
+from ecmicro.cli import COMMANDS
+from ecmicro.study.description import load_study, study_keys
+from ecmicro.study.stages import STAGES
 
-COMMANDS = typer.main.get_command(app).commands
 SAME = object()
 
 
@@ -34,7 +32,7 @@ class Option(NamedTuple):
     arrives: object = SAME
 
 
-def of(table, **options):
+def of(table, /, **options):
     """Options whose flag and key go by the parameter's name."""
     return [
         Option(name, "--" + name.replace("_", "-"), table and f"{table}.{name}", given)
@@ -66,8 +64,61 @@ HISTORY = [
     columns("--column", None),
 ]
 
+READING = [
+    Option("customer_class", "--class", "usage.customer_class", ["R", "C"]),
+    columns("--column", "usage"),
+    *of("usage", id_pattern="(.+)", fuel="gas", unit="CCF", heat_content=1.03, sheet=["A", "B"]),
+    *of("usage", decimal=",", first_month="2020-02", last_month="2021-03", table="bills"),
+    *of("usage", end_inclusive=True, memory_gb=0.5),
+    *of("privacy", min_accounts=99, max_share=0.4),
+]
+RATES = [
+    Option("tariff", "--tariff", "rates.tariff", "other.csv", named("other.csv")),
+    Option("baseline_share", "--baseline-share", "rates.baseline_share", {"winter": 0.6}),
+    Option("allowed", "--allowed", "rates.allowed", (0.5, 0.7)),
+    Option("present_zones", "--present-zones", "rates.present_zones", "zones.csv", named("north")),
+    *of("rates", schedule=["E1", "E6"], rule="quantile", target_revenue=1e6, adjust="fixed"),
+    *of("rates", cap=0.03, spread=0.4),
+]
+
 # The public function, the command and the study's stage that lead to it, and the options.
 ROUTES = [
+    *(("read_usage", name, stage, [
+        Option("source", "FILE", "usage.files", ["other.csv"], named("other.csv")),
+        Option("weather", "--degree-days", "usage.degree_days", ["year.csv"], IS_WEATHER),
+        *READING,
+    ]) for name, stage in [("panel", "inputs"), ("zones", None), ("forecast", None)]),
+    ("read_usage", "panel", "inputs", [
+        Option("end_inclusive", "--end-exclusive", "usage.end_inclusive", False),
+    ]),
+    ("design_rates", "rates", None, [
+        *READING,
+        *RATES,
+        Option("zones", "--zone-table", None, "zones.csv", named("north")),
+        Option("areas", "--areas", None, "areas.gpkg", lambda got: "district" in got),
+        Option("normalised", "--normalised", None, "n.csv", named("n.csv")),
+        Option("projections", "--projections", None, "p.csv", named("p.csv")),
+    ]),
+    ("design_rates", None, "rates", [
+        *RATES,
+        Option("usage", None, "rates.bills", ["other.csv"], named("other.csv")),
+        columns(None, "rates"),
+        *of("rates", first_month="2020-02", last_month="2021-03"),
+        *of("privacy", min_accounts=20, max_share=0.4),
+    ]),
+    ("design_rates", None, "rates", [
+        Option("usage", None, "usage.files", ["bills.parquet"], named("bills.parquet")),
+        Option("published", None, "usage.fuel", "electricity", lambda got: len(got.ledger)),
+        *of("usage", unit="kWh", id_pattern="(.+)", memory_gb=1.5, last_month="2031-01"),
+    ]),
+    ("design_rates", None, "normal rates", [
+        Option("normalised", None, "rates.normalise", True, lambda got: len(got) == 3 * 72),
+    ]),
+    *(("read_areas", name, None, [
+        Option("source", "--areas", None, "other.csv", named("other.csv")),
+        columns("--area-column", None),
+        *of(None, crs="EPSG:3310", layer="tracts"),
+    ]) for name in ("panel", "forecast", "rates")),
     ("read_areas", "zones", "inputs", [
         Option("source", "--areas", "areas.file", "other.csv", named("other.csv")),
         Option("id_pattern", None, "areas.id_pattern", "(.+)"),
@@ -127,7 +178,7 @@ ROUTES = [
         Option("source", "--weather", "weather.files", ["other.csv"], named("other.csv")),
         Option("sheet", "--weather-sheet", "weather.sheet", "Days"),
         columns("--weather-column", "weather"),
-        *of("weather", decimal=".", **SIZES),
+        *of("weather", decimal=".", timezone="America/Lima", **SIZES),
     ]),
     ("zone_history", "forecast", None, [
         Option("zones", "--zone-table", None, "zones.csv", named("north")),
@@ -175,7 +226,7 @@ ROUTES = [
     ]),
     ("project_daily", "daily", "daily_projection", [
         Option("scenarios", "--scenarios", "projection.scenarios", ["runs.csv"], named("ssp126")),
-        Option("income_elasticity", None, "projection.income_elasticity", 0.9),
+        Option("income_elasticity", "--income-elasticity", "projection.income_elasticity", 0.9),
         PERIODS,
         PATHS,
     ]),
@@ -208,8 +259,13 @@ ROUTES = [
         Option("temperature_unit", None, "projection.temperature_unit", "C"),
         Option("precipitation_unit", None, "projection.precipitation_unit", "mm"),
         Option("by", "--by", None, "zone"),
-        Option("decimal", "--decimal", None, "."),
-        columns(None, "projection"),
+        Option("decimal", "--decimal", "projection.decimal", "."),
+        columns("--scenario-column", "projection"),
+    ]),
+    ("read_scenarios", "daily", None, [
+        Option("source", "--scenarios", None, ["other.csv"], named("other.csv")),
+        columns("--scenario-column", None),
+        *of(None, decimal=".", temperature_unit="C", precipitation_unit="in"),
     ]),
     ("project_demand", "project", "projection", [
         *of("projection", method="paper", bias="delta", adapt={"1": "2"}, income_elasticity=0.9),
@@ -226,19 +282,17 @@ ROUTES = [
         Option("reuse", "--fresh", None, True, False),
     ]),
     *(("cluster", name, None, of(None, scheduler="tcp://127.0.0.1:1"))
-      for name in ("run", "impact", "daily", "downscale")),
+      for name in ("run", "panel", "zones", "forecast", "impact", "daily", "downscale", "rates")),
 ]  # fmt: skip
 
 # Options that act in no public function, and where each is tested.
 OTHERS = {
     "krige": {"--crs", "--blocks", "--plot"},  # test_krige.py
-    "panel": {"--areas", "--ledger"},  # below
+    "panel": {"--ledger"},  # below
+    "rates": {"--degree-days"},  # refused
     "forecast": {"--by-area", "--normalised", "--response", "--report"},  # below
     "study": {"format", "title", "skip"},  # below, and tests/study
 }
-# Reading usage and designing rates have tests of their own.
-READING = {p.opts[0] for p in COMMANDS["panel"].params} - {"--out", "--areas", "--ledger"}
-APART = {"usage", "privacy", "rates", "init"}
 
 USUAL_FLAGS = {
     "zones": {"FILE": "usage.csv", "--areas": "areas.gpkg", "--method": "ward"},
@@ -252,6 +306,9 @@ USUAL_FLAGS = {
     "downscale": {"FILE": "weather.csv", "--target": "tmean_c", "--predictors": "reanalysis.nc"}
     | {"--scenarios": "sim-a_ssp585.nc"},
     "panel": {"FILE": "usage.csv"},
+    "rates": {"FILE": "usage.csv", "--zone-table": "zones.csv", "--tariff": "tariff.toml"}
+    | {"--baseline-share": 0.5},
+    "init": {"FILE": "usage.csv"},
     "run": {"FILE": "study.toml"},
     "sample": {},
 }
@@ -264,8 +321,10 @@ USUAL_KEYS = {
 USUAL_KEYS["forecast"] = USUAL_KEYS["impact"] = USUAL_KEYS["weather"]
 USUAL_KEYS["projection"] = USUAL_KEYS["weather"] | {"projection.scenarios": ["runs.csv"]}
 USUAL_KEYS["daily_projection"] = USUAL_KEYS["daily"] | {"projection.scenarios": ["runs.csv"]}
+USUAL_KEYS["rates"] = {"rates.tariff": "tariff.toml"}
+USUAL_KEYS["normal rates"] = USUAL_KEYS["rates"] | USUAL_KEYS["weather"]
 NEEDS = {"forecast": "weather", "impact": "weather", "projection": "weather"}
-NEEDS["daily_projection"] = "daily"
+NEEDS |= {"daily_projection": "daily", "normal rates": "weather forecast rates"}
 
 
 @pytest.fixture(scope="module")
@@ -289,7 +348,7 @@ def inputs(tmp_path_factory):
         "paths": {"year": [2000, 2100], "population": [1, 2], "gdp": [1, 3]},
         "points": points | {"income": range(50_000, 80_000, 1_000)},
         "open": {"x": [0, 1], "y": [0, 1], "income": ["1,500", "2,500"]},
-        "other": {"a": [1]},
+        **{name: {"a": [1]} for name in ("other", *"psmgn")},
         "daily": pd.read_csv(folder / "daily.csv")[-200:],
     }
     for name, table in tables.items():
@@ -311,13 +370,14 @@ def words(name, flags):
         if isinstance(given, dict):
             given = [f"{role}={column}" for role, column in given.items()]
         for each in given if isinstance(given, list) else [given]:
-            spelled += [flag] * flag.startswith("--") + [each] * (not isinstance(each, bool))
+            values = [] if isinstance(each, bool) else each if isinstance(each, tuple) else [each]
+            spelled += [*[flag] * flag.startswith("--"), *values]
     return spelled
 
 
 def study_file(stage, keys):
     """Write a study that runs one stage, with its usual inputs."""
-    running = {stage, NEEDS.get(stage)}
+    running = {stage, *NEEDS.get(stage, "").split()}
     content = {"skip": [s.name for s in STAGES if not s.required and s.name not in running]}
     usual = {"usage.files": ["usage.csv"], "areas.file": "areas.gpkg", "zones.method": "ward"}
     for key, given in (usual | USUAL_KEYS.get(stage, {}) | keys).items():
@@ -347,7 +407,7 @@ def spy_on():
 
         def spy(*arguments, **options):
             bound = inspect.signature(function).bind(*arguments, **options).arguments
-            raise Arrived(bound | bound.get("options", {}))
+            raise Arrived(bound | bound.get("options", {}) | bound.get("reading", {}))
 
         swap(name, function, spy)
         swaps.append((name, spy, function))
@@ -385,25 +445,33 @@ def test_options_arrive(city, command, spy_on, function, interface, way, options
         assert expected(got) if callable(expected) else got == expected, (option, got)
 
 
-@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - APART))
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"init"}))
 def test_every_flag_is_listed(name):
     listed = {o.flag for _, own, _, options in ROUTES if own == name for o in options}
     listed |= {"--out", *OTHERS.get(name, ())}
-    listed |= READING if name in ("panel", "zones", "forecast") else set()
-    spellings = [[*p.opts, *p.secondary_opts] for p in COMMANDS[name].params]
-    assert [each for each in spellings if each[0][0] == "-" and not listed & set(each)] == []
+    assert {option.dashed for option in COMMANDS[name].options} - listed == set()
 
 
 def test_every_key_is_listed():
-    schema, keys = Study.model_json_schema(), set()
-    for name, about in schema["properties"].items():
-        table = about.get("items", about).get("$ref", "").rpartition("/")[2]
-        if name not in APART:
-            keys |= (
-                {f"{name}.{k}" for k in schema["$defs"][table]["properties"]} if table else {name}
-            )
     listed = {o.key for _, _, stage, options in ROUTES if stage for o in options}
-    assert keys - listed == OTHERS["study"]
+    assert {option.path for option in study_keys()} - listed == OTHERS["study"]
+
+
+def test_init_writes_every_reading_flag_as_its_key(city, command, monkeypatch):
+    monkeypatch.setattr("ecmicro.study.starting._kind", lambda *given: "usage")
+    monkeypatch.setattr("ecmicro.study.starting.combine", lambda *given: None)
+    monkeypatch.setattr("ecmicro.study.starting.read_usage_rows", lambda *given: [])
+    options = [
+        *(each for each in READING if each.parameter != "columns"),
+        Option("", "--column", "usage.columns", {"month": "When"}),
+        *of("usage", degree_days=["year.csv"]),
+        columns("--area-column", "areas"),
+        *of("areas", crs="EPSG:3310", layer="tracts"),
+    ]
+    flags = {option.flag: option.given for option in options}
+    assert {each.dashed for each in COMMANDS["init"].options} == {*flags, "--out", "--scheduler"}
+    assert command(*words("init", flags))[0] == 0
+    assert [each for each in options if load_study("out")[each.key] != each.given] == []
 
 
 def test_every_option_has_its_effect_tested():
@@ -412,6 +480,8 @@ def test_every_option_has_its_effect_tested():
     optional = {
         (function, option.parameter)
         for function, *_, options in ROUTES
+        # The options of these two have their effects tested in tests/panel, bills and rates.
+        if function not in ("read_usage", "design_rates")
         for option in options
         if (own := inspect.signature(getattr(ec, function)).parameters.get(option.parameter))
         is None
@@ -427,9 +497,15 @@ def test_every_option_has_its_effect_tested():
         ("zones", {"--column": ["month=a", "month=b"]}, "--column gives 'month' 2 times"),
         ("zones", {"--method": "kmeans", "--compactness": 1}, "cannot keep to compactness"),
         ("zones", {"--method": [], "--normalise": "sum"}, "cannot keep to normalise"),
-        ("zones", {"--zone-table": "zones.csv"}, "Existing zones are kept"),
+        ("zones", {"--zone-table": "zones.csv"}, "--method has no effect with --zone-table"),
         ("krige", {"POINTS": "areas.gpkg", "--at": "areas.gpkg", "--decimal": ","}, "on shapes"),
         ("panel", {"--crs": 3310}, "--crs has no effect without --areas"),
+        ("rates", {"--degree-days": "year.csv"}, "--degree-days does not apply"),
+        ("rates", {"--baseline-share": [0.5, 0.6]}, "--baseline-share gives 'all' 2 times"),
+        ("forecast", {"--months": 121}, "--months must be from 1 to 120, not 121"),
+        ("impact", {"--draws": -1}, "--draws must be at least 0"),
+        ("impact", {"--draws": "many"}, "--draws: input should be a valid integer"),
+        ("impact", {"--target": ""}, "--target cannot be empty"),
         ("panel", {"--ledger": "ledger.csv"}, "Only account-level bills"),
         ("panel", {"--ledger": "ledger.gpkg"}, "cannot be written as .gpkg"),
         ("forecast", {"--report": "report.pdf"}, "cannot be written as .pdf"),
@@ -457,33 +533,58 @@ def test_a_flag_that_would_be_ignored_is_refused(city, command, name, flags, mes
 @pytest.mark.parametrize(
     ("stage", "keys", "message"),
     [
-        ("zones", {"zones.variable_share": 0.25}, "no effect without variables"),
+        ("zones", {"zones.variable_share": 0.25}, "no effect without `variables`"),
         ("zones", {"zones.compactness": 2}, "cannot keep to compactness"),
-        ("weather", {"weather.files": [], "weather.sheet": "S"}, "`sheet` under [weather]"),
-        ("forecast", {"weather.files": [], "forecast.months": 12}, "`files` under [weather]"),
         ("forecast", {"forecast.scenario": "a", "forecast.normal_weather": True}, "Choose one"),
-        ("impact", {"weather.files": [], "impact.draws": 0}, "`draws` under [impact]"),
-        ("daily", {"daily.files": []}, "`target` under [daily] has no effect"),
-        ("daily", {"daily.test": False, "daily.draws": 3}, "with `test = false`"),
-        ("downscaling", {"downscaling.stations": []}, "without `stations`"),
-        ("downscaling", {"downscaling.lags": 1}, "Lags are days"),
+        ("daily", {"daily.test": False, "daily.draws": 3}, "with `test = false` under [daily]"),
+        ("downscaling", {"downscaling.lags": 1}, "Leave out `lags` under [downscaling]"),
         ("downscaling", {"downscaling.predictors": [], "downscaling.compare": True}, "`compare`"),
-        ("projection", {"weather.files": []}, "`scenarios` under [projection] has no effect"),
-        ("projection", {"projection.scenarios": [], "projection.bias": "mean"}, "`scenarios`"),
         ("projection", {"projection.income_elasticity": 1}, "without `paths`"),
-        (
-            "projection",
-            {"weather.files": [], "daily.files": "d", "projection.bias": "none"},
-            "`bias`",
-        ),
-        ("rates", {"rates.cap": 0.1}, "without `tariff`"),
-        ("rates", {"rates.tariff": "t", "rates.columns": {"a": "b"}}, "without `bills`"),
+        ("rates", {"rates.columns": {"a": "b"}}, "without `bills`"),
+        ("rates", {"rates.normalise": True}, "Name weather with `files` under [weather]"),
     ],
 )
 def test_a_key_that_would_be_ignored_is_refused(city, stage, keys, message):
     with pytest.raises(ec.InputError) as refusal:
         ec.run_study(study_file(stage, keys), "out")
     assert message in str(refusal.value)
+
+
+def test_keys_of_stages_without_an_input_are_named_and_the_study_runs(city, command):
+    unused = {
+        "weather.sheet": "S", "forecast.months": 12, "daily.target": "mw", "daily.draws": 3,
+        "downscaling.keep": 2, "projection.scenarios": ["runs.csv"], "rates.baseline_share": 0.5,
+    }  # fmt: skip
+    skip = ["reliability", "regression", "gp", "fields", "kriging", "models", "impact"]
+    others = {"skip": skip, "impact.draws": 0, "daily.test": False}
+    status, printed = command("run", study_file("zones", unused | others), "--out", "out")
+    assert status == 0 and printed.startswith("- READ FIRST: These were not used")
+    report = Path("out/report.html").read_text().partition("In brief")[0]
+    for table, key in (name.split(".") for name in unused):
+        assert f"`{key}` under [{table}]" in " ".join(printed.split())
+        assert f"`{key}` under [{table}]" in report
+    assert "[impact]" not in printed and "[zones]" not in printed
+    assert "present tariff with `tariff` under [rates]" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "flag", "function", "parameter"),
+    [
+        ("forecast", "--weather", "read_weather", "source"),
+        ("panel", "--degree-days", "read_weather", "source"),
+        ("zones", "--stations", "climate_evidence", "stations"),
+        ("daily", "--weather", "read_daily", "weather"),
+        ("downscale", "--predictors", "read_predictors", "source"),
+        ("project", "--scenarios", "read_scenarios", "source"),
+    ],
+)
+def test_a_flag_takes_all_that_a_shell_makes_of_a_glob(
+    city, command, spy_on, name, flag, function, parameter
+):
+    spy_on(function)
+    with pytest.raises(Arrived) as arrival:
+        pytest.fail(command(*words(name, {flag: ("weather.csv", "year.csv")}))[1])
+    assert [path.name for path in arrival.value.args[0][parameter]] == ["weather.csv", "year.csv"]
 
 
 def test_a_studys_folder_keeps_its_edits_and_refuses_other_commands(city, command):
@@ -528,7 +629,7 @@ def test_a_panel_takes_households_from_the_areas_and_writes_the_ledger_of_bills(
     assert set(pd.read_csv("out").households.dropna()) == {77}
     assert command(*words("panel", {"FILE": "bills.parquet", "--ledger": "l.parquet"}))[0] == 0
     pd.testing.assert_frame_equal(
-        pd.read_parquet("l.parquet"), ec.read_usage("bills.parquet").ledger
+        pd.read_parquet("l.parquet"), ec.read_usage("bills.parquet").tables()["ledger.csv"]
     )
 
 

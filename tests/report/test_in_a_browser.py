@@ -6,11 +6,13 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import ecmicro as ec
-from ecmicro.study.running import STAGES
+from ecmicro.study.stages import STAGES
 
 NASTY = "<img src=x onerror=window.ran=1></script>{{ 2+3 }}{% x %}`${window.ran=1}`\\'\""
 SKIPPED = [
-    stage.name for stage in STAGES if stage.name not in ("inputs", "zones", "compare", "kriging")
+    stage.name
+    for stage in STAGES
+    if stage.name not in ("areas", "inputs", "zones", "compare", "kriging")
 ]
 
 

@@ -29,7 +29,7 @@ MONTHS = pd.period_range("2030-01", periods=12, freq="M")
 
 def test_a_study_file_and_a_tariff():
     study = load_study(STORED / "study.toml")
-    assert (study.zones.count, study.rates.baseline_share["winter/electric"]) == (4, 0.65)
+    assert (study["zones.count"], study["rates.baseline_share"]["winter/electric"]) == (4, 0.65)
     # 9.00 + 270 * 0.20 + 30 * 0.28
     assert ec.read_tariff(STORED / "tariff.toml").bill(300, "2024-06-01", "2024-07-01") == 71.40
 

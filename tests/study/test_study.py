@@ -8,7 +8,7 @@ import rasterio
 
 import ecmicro as ec
 from ecmicro.study.description import load_study
-from ecmicro.study.running import STAGES
+from ecmicro.study.stages import STAGES
 
 LATER_STAGES = [stage.name for stage in STAGES if not stage.required]
 
@@ -92,7 +92,7 @@ def test_a_changed_input_reaches_the_zones_and_skipped_stages_take_their_files_a
     usage[usage.month < "2024"].to_csv(study.parent / "usage.csv", index=False)
     (out / "notes.txt").write_text("mine")
     again = ec.run_study(study, out, reuse=True)
-    assert not again.reused and str(again["panel"].months[-1]) == "2023-12"
+    assert again.reused == ["areas"] and str(again["panel"].months[-1]) == "2023-12"
     assert "forecast.csv" not in contents(out) and contents(out)["notes.txt"] == b"mine"
     assert "What was skipped" in (out / "report.html").read_text()
 
@@ -142,7 +142,7 @@ def test_init_prefers_the_month_column_without_a_mislabelled_month(copy):
     usage.insert(0, "Text Date", usage["Value Date"].replace("2023-12", "2025-12"))
     usage.to_csv(city / "two_dates.csv", index=False)
     ec.init_study([city / "two_dates.csv", city / "areas.gpkg"], city / "mine.toml")
-    assert load_study(city / "mine.toml").usage.columns == {"month": "Value Date"}
+    assert load_study(city / "mine.toml")["usage.columns"] == {"month": "Value Date"}
 
 
 def test_init_tells_the_samples_files_apart(copy, command):
@@ -157,8 +157,9 @@ def test_init_tells_the_samples_files_apart(copy, command):
     ]
     assert command("init", *(city / name for name in names), "--out", city / "mine.toml")[0] == 0
     study = load_study(city / "mine.toml")
-    found = [*study.usage.files, study.areas.file, study.attributes[0].file, *study.weather.files]
-    assert [*found, study.rates.tariff, *study.projection.scenarios] == names
+    found = [*study["usage.files"], study["areas.file"], *study["attributes.file"]]
+    found += [*study["weather.files"], study["rates.tariff"], *study["projection.scenarios"]]
+    assert found == names
     assert command("init", city / "usage.csv", "--out", city / "mine.toml")[0] == 2
 
 

@@ -47,8 +47,7 @@ def tonnes_per_unit(unit: str | None) -> float:
     """
     if unit is None:
         raise InputError(
-            "Emissions need the unit of demand. State it with --unit (unit in a study file), such "
-            "as MW or MWh."
+            "Emissions need the unit of demand. State it with --unit, such as MW or MWh."
         )
     return MWH_A_DAY[unit] / 1_000
 

@@ -29,8 +29,8 @@ from ecmicro.io.tables import Table, read_each
 from ecmicro.limits import require_at_most
 from ecmicro.weather.aggregation import zone_labels
 from ecmicro.weather.model import Weather
-from ecmicro.weather.options import Reading
 from ecmicro.weather.reading import cells_around, read_parts
+from ecmicro.weather.settings import Reading
 from ecmicro.weather.tables import columns_present, read_steps
 from ecmicro.weather.units import ANY_TEMPERATURE
 

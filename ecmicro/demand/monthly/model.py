@@ -224,7 +224,7 @@ def training_months(hec: pd.DataFrame, weather: Weather) -> tuple[pd.DataFrame, 
             f"The weather does not cover the use: zone {str(zone)!r} has none in {len(lacking)} of "
             f"its {counts[zone]} months, between {lacking[0]} and {lacking[-1]}. The weather runs "
             f"from {weather.months[0]} to {weather.months[-1]}. Add those months, or shorten the "
-            "use with --first-month and --last-month (first_month and last_month in a study file)."
+            "use with --first-month and --last-month."
         )
     return hec.mask(bare), findings + finding_if_any(
         "month_without_weather",

@@ -1,0 +1,193 @@
+"""The declaration of an analysis's options, from which flags, study keys and the manifest derive.
+
+Nothing here is heavy, and no package's ``options.py`` may be: ``--help`` imports them all.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_origin
+
+from ecmicro.errors import InputError
+
+Names = list[str]
+Files = list[Path]
+Roles = dict[str, str]
+Years = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Option:
+    """One option.
+
+    Attributes
+    ----------
+    name
+        Its key in the study file and, unless ``keyword`` differs, its keyword in Python.
+    type
+        Such as ``int``, ``Path`` or ``list[str]``. One value may stand for a list of one.
+    help, metavar
+        For ``--help``, which adds the default. ``metavar`` is the word for the value.
+    default
+        What the function takes. A test holds the two together.
+    required, study_default
+        Whether commands need it, and what a study takes where the function has no default.
+    flag
+        By default the name, with dashes. ``False`` if commands lack it.
+    key
+        ``False`` if study files lack it.
+    negative
+        The flag that turns a switch off.
+    choices
+        The words that it takes, in any case. The function refuses others.
+    at_least, at_most
+        The bounds of a number, or of each in a list.
+    needs, excludes
+        It can act only with all of the first, and with none of the second: options of its table.
+    off
+        A value that asks for nothing, and so applies anywhere.
+    from_words
+        Turns the words given to a repeated flag into a value of ``type``.
+    table
+        The table of the study file. `Options` sets it.
+    """
+
+    name: str
+    type: Any
+    help: str = ""
+    metavar: str = ""
+    default: Any = None
+    required: bool = False
+    study_default: Any = None
+    flag: str | bool = True
+    key: bool = True
+    keyword: str = ""
+    negative: str = ""
+    choices: tuple[str, ...] = ()
+    at_least: float = -math.inf
+    at_most: float = math.inf
+    needs: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()
+    off: Any = None
+    from_words: Callable[[list[str]], Any] | None = None
+    table: str = ""
+
+    @property
+    def path(self) -> str:
+        """Its one name among all options, such as ``usage.sheet``."""
+        return f"{self.table}.{self.name}".removeprefix(".")
+
+    @property
+    def dashed(self) -> str:
+        """Its flag, or what that would be."""
+        return self.flag if isinstance(self.flag, str) else "--" + self.name.replace("_", "-")
+
+    @property
+    def is_list(self) -> bool:
+        return get_origin(self.type) is list
+
+    @property
+    def names_files(self) -> bool:
+        return self.type in (Path, Files)
+
+    def is_asked_by(self, value: Any) -> bool:
+        """Say whether a value asks for anything.
+
+        >>> Option("lags", int).is_asked_by(0), Option("indices", Names).is_asked_by([])
+        (True, False)
+        >>> Option("test", bool, default=True).is_asked_by(False)
+        True
+        """
+        if self.type is bool and value is not None:
+            return bool(value) is not self.default
+        if isinstance(value, str | list | tuple | dict):
+            return len(value) > 0
+        return value is not None and not (self.off is not None and value == self.off)
+
+    def is_within_bounds(self, value: Any) -> bool:
+        values = value if isinstance(value, list) else [value]
+        return all(self.at_least <= v <= self.at_most for v in values if isinstance(v, int | float))
+
+
+class Options:
+    """The options of one analysis. Several analyses can share a table of the study file."""
+
+    def __init__(self, table: str, *options: Option) -> None:
+        self.table = table
+        self._by_name = {option.name: replace(option, table=table) for option in options}
+
+    def __iter__(self) -> Iterator[Option]:
+        return iter(self._by_name.values())
+
+    def __getitem__(self, name: str) -> Option:
+        return self._by_name[name]
+
+
+def among(groups: Iterable[Iterable[Option]]) -> list[Option]:
+    """Return the options of several declarations, each once."""
+    return list({option.path: option for group in groups for option in group}.values())
+
+
+def pairs(words: Iterable[str]) -> dict[str, str]:
+    """Read words of the form ROLE=NAME.
+
+    >>> pairs(["month=Bill date", "usage=kWh"])
+    {'month': 'Bill date', 'usage': 'kWh'}
+    """
+    chosen = {}
+    for word in words:
+        role, equals, name = word.partition("=")
+        if not equals:
+            raise InputError(f"{word!r} should be ROLE=NAME, such as month={word}.")
+        chosen[role.strip()] = name.strip()
+    return chosen
+
+
+def require_applicable(
+    options: Iterable[Option], given: Mapping[str, Any], spell: Callable[[Option], str]
+) -> None:
+    """Refuse an option that is given where it cannot act, so that none is ever ignored.
+
+    Parameters
+    ----------
+    options
+        Those at hand. A condition on any other counts as met.
+    given
+        Values by `Option.path`.
+    spell
+        How the interface writes an option.
+
+    Examples
+    --------
+    >>> options = Options("", Option("keep", int, needs=("select",)), Option("select", str))
+    >>> require_applicable(options, {"keep": 3}, lambda option: option.dashed)
+    Traceback (most recent call last):
+    ecmicro.errors.InputError: --keep has no effect without --select. Add that, or leave it out.
+    """
+    options = list(options)
+    asked = [option for option in options if option.is_asked_by(given.get(option.path))]
+    for option in asked:
+        beside = [other for other in options if other.table == option.table]
+        if lacking := [each for each in beside if each.name in option.needs and each not in asked]:
+            raise without_effect(spell(option), [spell(lacking[0])])
+        if rivals := [
+            other for other in beside if other.name in option.excludes and other in asked
+        ]:
+            raise InputError(
+                f"{spell(option)} has no effect with {spell(rivals[0])}. Choose one of them."
+            )
+
+
+def without_effect(option: str, needed: Iterable[str]) -> InputError:
+    """Return the error for an option that is given without any of those that it needs."""
+    return InputError(
+        f"{option} has no effect without {' or '.join(needed)}. Add that, or leave it out."
+    )
+
+
+SEED = Option(
+    "seed", int, "The same seed gives the same results.", default=0, at_least=0, at_most=2**32 - 1
+)

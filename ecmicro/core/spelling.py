@@ -1,0 +1,202 @@
+"""How commands, study files and Python each write an option in a message.
+
+A message names an option by its flag, with any value: ``Choose with --class NAME.`` On its way out,
+the interface in use rewrites that as ``customer_class=``, or as the key and its table. Where the
+interface lacks the option for the file at hand, the advice gives way to what the user can do.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import ParamSpec, TypeVar
+
+from ecmicro.core.options import Option, Roles, among, require_applicable
+from ecmicro.errors import InputError
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+_RENAME = "Rename the column that is meant to {role}."
+# These are about one file, so the option of that name for another file is of no use.
+FOR_ONE_FILE = {
+    "--by": "Keep one place in each file, or call the column of places zone.",
+    "--class": "Keep only the rows of one customer class in the file.",
+    "--column": _RENAME,
+    "--area-column": _RENAME,
+    "--weather-column": _RENAME,
+    "--crs": "Save the file with its coordinate system, or with lon and lat in degrees.",
+    "--decimal": "Save the file with decimal points, and without thousands separators.",
+    "--fuel": "Keep only the rows of one fuel in the file.",
+    "--heat-content": "Convert the use to therms in the file.",
+    "--id-pattern": "Give the file a column area_id that holds the id alone.",
+    "--layer": "Save that layer as a file of its own.",
+    "--precipitation-unit": "Put the unit in the name of the column, such as precip_mm.",
+    "--sheet": "Save that sheet as a file of its own.",
+    "--table": "Save that table as a file of its own.",
+    "--temperature-unit": "Put the unit in the name of the column, such as tmean_c.",
+    "--timezone": "Give the times in local time.",
+    "--unit": "Put the unit in the name of the column, such as usage_kwh or tmean_c.",
+}
+IN_PLACE_OF = FOR_ONE_FILE | {
+    "--areas": "Give the data by zone or by area id, which needs no locations.",
+    "--first-month": "Leave the other months out of the input.",
+}
+
+_QUOTED = r"(?<!\w)'[^']*'"
+_PAIR = r"[a-zA-Z_]+=.+?(?=$|[,;.](?:\s|$)| (?:if|to|with|or|--|\()(?:\s|\w))"
+_LITERAL = r"[A-Z]{2,}\b|[.,](?=\s|$)|\d[\d.]*(?<!\.)|\w+/\w+"
+MENTION = re.compile(
+    rf"{_QUOTED}|(?<![^\s(])(?P<flag>--[a-z][a-z-]*)(?![\w-]|\.\w)"
+    rf"(?: (?P<value>{_PAIR}|{_LITERAL})|(?P<word> [a-z]+\b))?"
+)
+_SENTENCE_END = re.compile(r"(?<=\S\.) (?=[A-Z])")
+
+
+class Interface(ABC):
+    """One way of giving options, with those that it has."""
+
+    def __init__(self, options: Iterable[Option]) -> None:
+        self.options = {option.path: option for option in options}
+
+    @abstractmethod
+    def spell(self, option: Option, value: str = "") -> str:
+        """Write an option, with a value as a command would take it."""
+
+    def asking(self, option: Option) -> str:
+        """Write an option as it is when it asks for something: a switch that is on, turned off."""
+        return self.spell(option, "false" if option.default is True else "")
+
+    def worded(self, message: str, scope: Iterable[Option] = ()) -> str:
+        """Rewrite the flags in a message. ``scope`` has the options for the file at hand."""
+        at_hand = [self.options[each.path] for each in scope if each.path in self.options]
+        cause, *rest = (self._sentence(text, at_hand) for text in _SENTENCE_END.split(message))
+        # The first sentence has the cause, so it stays.
+        sentences = [*filter(None, cause), *(remedy or text for text, remedy in rest)]
+        return " ".join(dict.fromkeys(sentences))
+
+    def _sentence(self, text: str, at_hand: list[Option]) -> tuple[str, str]:
+        """Return a sentence rewritten, and a remedy to stand for it if it advises in vain."""
+        remedies = []
+
+        def rewritten(mention: re.Match[str]) -> str:
+            flag, value, word = mention["flag"], mention["value"] or "", mention["word"] or ""
+            if not flag:
+                return mention[0]
+            anywhere = () if flag in FOR_ONE_FILE else self.options.values()
+            if not (option := find(flag, at_hand) or find(flag, anywhere)):
+                role = value.partition("=")[0] if "=" in value else "its role"
+                remedies.append(
+                    IN_PLACE_OF.get(flag, "").format(role=role.replace("ROLE", "its role"))
+                )
+                return flag[2:].replace("-", " ") + word
+            if word.strip() in option.choices:
+                value, word = word.strip(), ""
+            return self.spell(option, "false" if flag == option.negative else value) + word
+
+        return MENTION.sub(rewritten, text), next(filter(None, remedies), "")
+
+
+class Flags(Interface):
+    """A command."""
+
+    def spell(self, option: Option, value: str = "") -> str:
+        if option.negative and value == "false":
+            return option.negative
+        return f"{option.dashed} {value}".strip()
+
+
+class Keys(Interface):
+    """A study file."""
+
+    def spell(self, option: Option, value: str = "") -> str:
+        role, equals, name = value.partition("=")
+        shown = f'{{ {role} = "{name}" }}' if equals else _literal(value)
+        table = "[attributes]" if option.table == "attributes" else option.table
+        return f"`{option.name}{f' = {shown}' if shown else ''}`" + f" under [{table}]" * bool(
+            table
+        )
+
+
+class Keywords(Interface):
+    """A function."""
+
+    def spell(self, option: Option, value: str = "") -> str:
+        role, equals, name = value.partition("=")
+        shown = f'{{"{role}": "{name}"}}' if equals else _literal(value).replace("false", "False")
+        return f"`{option.keyword or option.name}={shown}`"
+
+
+def _literal(value: str) -> str:
+    """Quote a word, and leave out one that only stands for a value, such as NAME."""
+    if value.isupper() or not value:
+        return ""
+    return value if re.fullmatch(r"\d[\d.]*|false", value) else f'"{value}"'
+
+
+def find(flag: str, options: Iterable[Option]) -> Option | None:
+    """Return the option that a message means by a flag."""
+    options = list(options)
+    exact = [each for each in options if flag in (each.dashed, each.negative)]
+    by_name = [each for each in options if flag[2:].replace("-", "_") == each.name]
+    roles = [each for each in options if each.type == Roles and flag.endswith("-column")]
+    return next(iter(exact + by_name + roles), None)
+
+
+_INTERFACE: ContextVar[Interface | None] = ContextVar("interface", default=None)
+
+
+@contextmanager
+def speaking(interface: Interface) -> Iterator[None]:
+    """Word the errors in this block for an interface."""
+    token = _INTERFACE.set(interface)
+    try:
+        with about(interface.options.values()):
+            yield
+    finally:
+        _INTERFACE.reset(token)
+
+
+@contextmanager
+def about(*scope: Iterable[Option]) -> Iterator[None]:
+    """Say which options serve the files that this block reads. The innermost block counts."""
+    try:
+        yield
+    except InputError as error:
+        if (interface := _INTERFACE.get()) and not error.is_worded:
+            error.args, error.is_worded = (interface.worded(str(error), among(scope)),), True
+        raise
+
+
+def takes(
+    *declared: Iterable[Option],
+) -> Callable[[Callable[Arguments, Returned]], Callable[Arguments, Returned]]:
+    """Make a public function refuse options that cannot act, and word its errors for Python."""
+
+    def decorate(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+        signature = inspect.signature(function)
+        rest = next((p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD), "")
+        own = {o.keyword or o.name: o for o in reversed(among(declared))}
+        own = {name: o for name, o in own.items() if rest or name in signature.parameters}
+        others = [Option(name, object) for name in signature.parameters if name not in own]
+        python = Keywords([*own.values(), *others])
+
+        @functools.wraps(function)
+        def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
+            if _INTERFACE.get():
+                # The caller's interface has checked the options, and words the errors.
+                return function(*arguments, **keywords)
+            passed = dict(zip(signature.parameters, arguments, strict=False)) | keywords
+            given = {option.path: passed.get(name) for name, option in own.items()}
+            with speaking(python):
+                require_applicable(own.values(), given, python.asking)
+                return function(*arguments, **keywords)
+
+        return checked
+
+    return decorate
