@@ -39,7 +39,8 @@ class Rules(NamedTuple):
     area_of
         By area code, its position.
     kinds
-        Records of ``factor, wanted, part, is_total, tier``. Part 0 has no label.
+        Records of ``factor, wanted, part, tier, is_total, may_be_total, is_export``.
+        Part 0 has no label.
     extra_day
         By file, 1 if its end dates are billed.
     days
@@ -221,29 +222,33 @@ def _tiers_given_up(
 def _counted_twice(bills: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """Mark a total beside all its parts, and the parts beside a total that they fall short of.
 
-    A row without a label is a total only if the others add up to it.
+    A row without a label is a total only if the others add up to it, with exports or without.
     """
-    bill, stated = _same_bill(bills), kinds["is_total"][bills["kind"]]
-    summary = stated | (kinds["part"][bills["kind"]] == 0)
-    parts, totals = (np.bincount(bill, marked)[bill] for marked in (~summary, summary))
-    adds_up = (
-        np.abs(np.bincount(bill, bills["usage"] * ~summary)[bill] - bills["usage"])
-        <= ROUNDING * parts
-    )
-    stands_alone = stated & ~adds_up & (totals == 1)
-    overruled = np.bincount(bill, stands_alone)[bill] > 0
+    bill, kind = _same_bill(bills), kinds[bills["kind"]]
+    stated, inward = kind["is_total"], ~kind["is_export"]
+    summary = stated | kind["may_be_total"]
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        return np.bincount(bill, values)[bill]
+
+    parts, detail = summed(~summary), bills["usage"] * ~summary
+    gaps = [np.abs(summed(detail * each) - bills["usage"]) for each in (True, inward, ~inward)]
+    adds_up = np.min(gaps, axis=0) <= ROUNDING * parts
+    stands_alone = stated & ~adds_up & (summed(summary) == 1)
+    overruled = (summed(stands_alone) > 0) & inward
     return (parts > 0) & np.where(summary, (adds_up | stated) & ~stands_alone, overruled)
 
 
 def _cancelled(bills: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Mark the rows that cancel an earlier one for the same dates, and those that they cancel."""
     marked = bills["flags"] & CANCELLED > 0
-    undoing = (marked | (bills["usage"] < 0))[1:] & (keys[1:] == keys[:-1])
+    shares_dates = np.pad(keys[1:] == keys[:-1], 1)
+    undoing = (marked | (bills["usage"] < 0)) & (shares_dates[1:] | shares_dates[:-1])[: len(keys)]
     if not undoing.any():
         return marked
     from ecmicro.bills.conflicts import undone
 
-    return undone(bills["usage"].copy(), marked, keys, np.flatnonzero(undoing) + 1)
+    return undone(bills["usage"].copy(), marked, keys, np.flatnonzero(undoing))
 
 
 def _estimates_merged(bills: np.ndarray, adjoins: np.ndarray) -> tuple[np.ndarray, int]:

@@ -16,15 +16,22 @@ def undone(usage: np.ndarray, marked: np.ndarray, keys: np.ndarray, rows: np.nda
     A row undoes one with its key and the opposite use. One that is ``marked`` as a cancellation
     also undoes one with the same use, or any if it has no use of its own.
     """
-    gone = marked.copy()
+    gone, paired = marked.copy(), np.zeros_like(marked)
     for row in rows:
         for earlier in range(row - 1, max(row - MOST_EARLIER, -1), -1):
             if keys[earlier] != keys[row]:
                 break
             same = usage[row] == 0 or usage[row] == usage[earlier]
             if not gone[earlier] and (usage[earlier] == -usage[row] or (marked[row] and same)):
-                gone[earlier] = gone[row] = True
+                gone[earlier] = gone[row] = paired[row] = True
                 break
+    # In a file that has the newest row first, a cancellation stands before its bill.
+    for row in rows:
+        for later in range(row + 1, min(row + MOST_EARLIER, len(keys))):
+            if paired[row] or usage[row] >= 0 or keys[later] != keys[row]:
+                break
+            if not gone[later] and usage[later] == -usage[row]:
+                gone[later] = gone[row] = paired[row] = True
     return gone
 
 

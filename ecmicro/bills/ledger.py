@@ -28,7 +28,7 @@ NOTICES = {
     ),
     "parts": (
         "Bills are given in several rows, for periods, tiers, meters, premises or exports.",
-        "They were added up, less exports.",
+        "They were added up.",
     ),
     "overlapped by a later bill": (
         "Bills of one meter overlap.",
@@ -57,7 +57,8 @@ def rules_for(
 ) -> tuple[Rules, list[Finding]]:
     """Return how to settle the bills. One part shows whether each file's end dates are billed."""
     kinds = raw.kinds.assign(part=pd.factorize(pd.concat([pd.Series([""]), raw.kinds.part]))[0][1:])
-    records = kinds[["factor", "wanted", "part", "is_total", "tier"]].to_records(index=False)
+    names = ["factor", "wanted", "part", "tier", "is_total", "may_be_total"]
+    records = kinds[names].assign(is_export=kinds.exported.ne("")).to_records(index=False)
     extra = np.full(len(raw.sources), bool(end_inclusive), np.int32)
     rules = Rules(raw.area_of, np.asarray(records), extra, raw.days)
     extra = extra_days(sample, rules) if end_inclusive is None else extra
@@ -93,7 +94,7 @@ class Ledger:
     def audit(self, raw: RawBills) -> list[Finding]:
         """Report what was done to the bills, or refuse if rows were replaced for no reason."""
         usage, rows = self.read
-        self.repeats.require_rebills(raw.unknown, raw.sources[0], rows, usage)
+        self.repeats.require_rebills(raw.unknown, raw.sources, rows, usage)
         counts = dict(zip(REASONS + EVENTS, [*self.lines[:, 1], *self.events], strict=True))
         energy = dict(zip(REASONS, np.abs(self.lines[:, 0]) / (abs(usage) or 1), strict=True))
         return [

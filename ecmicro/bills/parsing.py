@@ -31,7 +31,7 @@ from ecmicro.errors import InputError
 from ecmicro.io import dates, numbers
 from ecmicro.io.batches import Batch
 from ecmicro.io.bill_columns import BillColumns
-from ecmicro.io.columns import key
+from ecmicro.io.columns import key, spelled_out
 from ecmicro.io.days import to_days
 from ecmicro.io.ids import read_ids
 from ecmicro.io.labels import YES, Kind
@@ -63,7 +63,14 @@ class Codebook:
         self.areas: dict[str, int] = {}
         self.kinds: dict[Kind, int] = {}
         self.unknown = repeats.UnknownColumns()
+        self.use_by_label: list[pd.DataFrame] = []
         self.lock = threading.Lock()
+
+    def add_use(self, column: str, codes: np.ndarray, texts: list[str], bills: np.ndarray) -> None:
+        """Note the rows and the use under each label of a column, by kind."""
+        sums = pd.Series(bills["usage"]).groupby([bills["kind"].copy(), codes]).agg(["size", "sum"])
+        sums = sums.rename_axis(["kind", "label"]).reset_index()
+        self.use_by_label.append(sums.assign(column=column, label=np.array(texts)[sums.label]))
 
     def area_codes(self, ids: list[str]) -> np.ndarray:
         with self.lock:
@@ -90,12 +97,15 @@ class Converter:
             *(columns.roles[r] for r in ("lon", "lat") if r in columns.roles),
         ]
         self._decimal = {column: head.decimal_mark(column) for column in measures}
-        self._slots = {c: codebook.unknown.slot(c, repeats.FEW_VALUED) for c in columns.few_valued}
-        self._slots |= {
-            c: codebook.unknown.slot(c, repeats.MANY_VALUED) for c in columns.many_valued
+        slots = dict.fromkeys(columns.few_valued, repeats.LABELS)
+        slots |= {
+            c: repeats.IDS if c in columns.ids else repeats.NOTES for c in columns.many_valued
         }
+        self._slots = {c: codebook.unknown.slot(c, among) for c, among in slots.items()}
         self._slots |= dict.fromkeys(columns.ignored, repeats.IGNORED)
         self._asides = hashes(pa.array([*ASIDES, columns.roles["account_id"]]))
+        # Without a class, any column of labels might be one.
+        self._unclassed = [] if columns.labels.of("class") else columns.few_valued
         self._days: dict[str, int] = {}
         self._areas: dict[str, int] = {}
         self._lock = threading.Lock()
@@ -146,6 +156,9 @@ class Converter:
             copies[-1]["kind"] = self._kind(named, self.columns.usage[column], len(bills))
             # Beside other parts a blank one is none, and a row's fault is told once.
             problems.append(np.where(lacking & (~unread | bool(position)), -1, problem))
+        for column in self._unclassed:
+            codes, texts = _coded(named[column])
+            self.codebook.add_use(column, codes[problem == 0], texts, bills[problem == 0])
         if len(uses) == 1:
             return bills, problem
         return np.concatenate(copies), np.concatenate(problems)
@@ -156,7 +169,7 @@ class Converter:
         flags = np.full(rows, 0 if {"start", "end"} <= cells.keys() else EXACT_END, np.uint16)
         marks = [(cells[role], flag, pattern) for role, flag, pattern in (
             ("estimated", ESTIMATED, rf"{YES}|e|est.*"),
-            ("cancelled", CANCELLED, VOID if self._is_status else rf"{YES}|c|{VOID}"),
+            ("cancelled", CANCELLED, self._cancelling),
             ("cancelled", REBILL, REBILLED),
         ) if role in cells]  # fmt: skip
         marks += [(named[column], REBILL, REBILLED) for column in self.columns.few_valued]
@@ -165,11 +178,12 @@ class Converter:
         return flags
 
     @property
-    def _is_status(self) -> bool:
-        """In a column of statuses or types, a 1 or a C may mean anything."""
-        return (
-            re.search("status|type|code", key(self.columns.roles.get("cancelled", ""))) is not None
-        )
+    def _cancelling(self) -> str:
+        """What marks a cancellation. In a column of statuses, a 1 or a C may mean anything."""
+        name = spelled_out(self.columns.roles.get("cancelled", ""))
+        if name.endswith("date"):
+            return r"(?!.*9999).*[1-9].*"
+        return VOID if re.search("status|type|code", name) else rf"{YES}|c|{VOID}"
 
     def _issue_order(self, texts: list[str]) -> np.ndarray:
         """Return a version as it is, and a date in days since 1970."""

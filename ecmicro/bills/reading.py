@@ -17,15 +17,15 @@ from ecmicro.bills.parsing import PROBLEMS, Codebook, Converter
 from ecmicro.bills.records import BUCKETS, UNREADABLE, Slot, Spool, in_buckets
 from ecmicro.bills.repeats import UnknownColumns
 from ecmicro.errors import InputError, count_of
-from ecmicro.findings import MOST_EXAMPLES, Finding, finding_if_any, severity_of
+from ecmicro.findings import MAJOR_SHARE, MOST_EXAMPLES, Finding, finding_if_any, severity_of
 from ecmicro.geometry.projection import WGS84
 from ecmicro.io.batches import Batch, Stream, is_streamed, open_stream, whole
 from ecmicro.io.bill_columns import BillColumns, bill_columns
 from ecmicro.io.dates import main_span
+from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.ids import match_keys
 from ecmicro.io.selection import select
 from ecmicro.io.tables import Table, read_each
-from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.limits import MOST_MONTHS, require_at_most
 from ecmicro.parallel import stream_parallel
 
@@ -38,6 +38,7 @@ LEAST_MEMORY_GB = 1.0
 WORKING_GB = 0.9
 # More bad rows than both of these in one file show a fault in the export, not in some rows.
 MOST_BAD_SHARE, MOST_BAD_ROWS = 0.01, 5
+UNLIKE_RATIO = 2.5
 MOST_TABLES = 2**16
 
 
@@ -153,7 +154,7 @@ def read_bills(
             unit,
             codebook.unknown,
             tuple(dict.fromkeys(parts)),
-            [*findings, *strays, *left_out],
+            [*findings, *strays, *left_out, *_unlike_groups(codebook.use_by_label, kinds)],
         )
 
 
@@ -290,6 +291,26 @@ class _Faults:
             severity_of(self.count / (self.rows or 1)),
         )
         return [finding] if self.count else []
+
+
+def _unlike_groups(use_by_label: list[pd.DataFrame], kinds: pd.DataFrame) -> list[Finding]:
+    """Name the labels, in columns that are not understood, whose bills are of another size."""
+    examples = []
+    for column, rows in pd.concat(use_by_label).groupby("column") if use_by_label else ():
+        rows = rows[kinds.wanted.to_numpy()[rows.kind]]
+        rows = rows.assign(sum=rows["sum"] * kinds.factor.to_numpy()[rows.kind])
+        sums = rows.groupby("label")[["size", "sum"]].sum().sort_values("size", ascending=False)
+        ratio = (mean := sums["sum"] / sums["size"]) / mean.iloc[:1].sum()
+        matters = (sums / sums.sum() > MAJOR_SHARE).any(axis=1) & (sums["size"] >= MOST_BAD_ROWS)
+        odd = ratio[matters & ~ratio.between(1 / UNLIKE_RATIO, UNLIKE_RATIO)]
+        examples += [f"{column} = {label}, {times:.1f} times" for label, times in odd.items()]
+    return finding_if_any(
+        "unlike_groups",
+        examples,
+        "Bills with some labels are far from the usual size, as those of another class would be.",
+        "They were all read. To choose among them, name the column as the class.",
+        "major",
+    )
 
 
 def _without_content(findings: list[Finding]) -> list[Finding]:

@@ -8,16 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ecmicro.bills.records import ESTIMATED, REBILL
+from ecmicro.errors import quote_some
 from ecmicro.findings import MAJOR_SHARE
-from ecmicro.io.repeats import FEWEST_REPEATS, unexplained_repeats
+from ecmicro.io.repeats import (
+    FEWEST_REPEATS,
+    MOST_CORRECTED_SHARE,
+    require_corrections,
+    unexplained_repeats,
+)
 
 # The bytes of a bill's `marks`. Columns share them where there are more.
-FEW_VALUED, MANY_VALUED, IGNORED = range(4), range(4, 7), 7
+LABELS, IDS, NOTES, IGNORED = range(4), range(4, 6), range(6, 7), 7
 SHIFTS = np.arange(0, 64, 8, dtype=np.uint64)
 # The row of `Repeats` that counts all pairs.
 ANY = 7
-# No billing system corrects more than this share of its bills.
-MOST_REBILLS_SHARE, FEWEST_FOR_A_SHARE = 0.25, 10
+FEWEST_FOR_A_SHARE = 10
 
 
 class UnknownColumns:
@@ -46,38 +51,45 @@ class Repeats(NamedTuple):
     ----------
     accounts, usage
         Of the accounts in which such pairs are the rule, and of their replaced rows.
+    across_files
+        How many rows a later file replaces, and the use in them before and after.
     """
 
     pairs: np.ndarray
     accounts: np.ndarray
     usage: np.ndarray
+    across_files: np.ndarray
 
     @classmethod
     def none(cls) -> Repeats:
-        return cls(*np.zeros((3, ANY + 1)))
+        return cls(*(np.zeros(size) for size in (ANY + 1, ANY + 1, ANY + 1, 3)))
 
     def __add__(self, other: Repeats) -> Repeats:  # type: ignore[override]
         return Repeats(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
     def require_rebills(
-        self, unknown: UnknownColumns, source: str, rows: int, usage: float
+        self, unknown: UnknownColumns, sources: list[str], rows: int, usage: float
     ) -> None:
         """Refuse bills that repeat by system, and name the columns in which they differ."""
         systematic = (self.accounts >= FEWEST_REPEATS) & (self.usage > MAJOR_SHARE * abs(usage))
         systematic |= self.pairs >= max(
-            FEWEST_FOR_A_SHARE, MOST_REBILLS_SHARE * (rows - self.pairs[ANY])
+            FEWEST_FOR_A_SHARE, MOST_CORRECTED_SHARE * (rows - self.pairs[ANY])
         )
         # A label that differs in most pairs, or in most of an account's bills, is no accident.
         labels = (self.pairs >= FEWEST_REPEATS) & (
             (2 * self.pairs >= self.pairs[ANY]) | (self.accounts > 0)
         )
-        for slots, marked in ((FEW_VALUED, labels), (MANY_VALUED, systematic), ([ANY], systematic)):
+        ids = systematic | (self.accounts > 0)
+        rules = (LABELS, labels), (IDS, ids), (NOTES, systematic), ([ANY], systematic)
+        for slots, marked in rules:
             if found := [slot for slot in slots if marked[slot]]:
                 names = [column for column, slot in unknown.slots.items() if slot in found]
                 count = int(self.pairs[found].max())
                 raise unexplained_repeats(
-                    source, count, "an account and its dates", names, totals=False
+                    sources[0], count, "an account and its dates", names, totals=False
                 )
+        count, earlier, later = self.across_files
+        require_corrections(quote_some(sources), count, rows, earlier, later)
 
 
 def explained(earlier: np.ndarray, later: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,9 +111,14 @@ def repeats_of(bills: np.ndarray, replaced: np.ndarray) -> Repeats:
     doubtful = ~stated & ~(same_use & ~(same_file & differs.any(axis=1)))
     differs[:, ANY] = same_file
     differs &= doubtful[:, None]
-    differs[:, MANY_VALUED.start :] &= (same_file & ~likely)[:, None]
+    differs[:, IDS.start :] &= (same_file & ~likely)[:, None]
     standing = np.bincount(bills["account"][~replaced].astype(np.int64))
-    found = Repeats.none()
+    found, across = Repeats.none(), ~same_file & ~likely
+    found.across_files[:] = (
+        across.sum(),
+        earlier["usage"][across].sum(),
+        later["usage"][across].sum(),
+    )
     for slot in np.flatnonzero(differs.any(axis=0)):
         rows = earlier[differs[:, slot]]
         account = rows["account"].astype(np.int64)

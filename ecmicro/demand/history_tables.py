@@ -16,10 +16,10 @@ from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_o
 from ecmicro.io.attributes import INCOME
 from ecmicro.io.columns import find_column, key, missing_column, named_column, require_roles
 from ecmicro.io.days import read_days
+from ecmicro.io.energy_columns import HEC, HOUSEHOLDS, unit_of
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import read_ids
 from ecmicro.io.tables import Table, read_each
-from ecmicro.io.usage_columns import HEC, HOUSEHOLDS, unit_of
 from ecmicro.panel.screening import FLAG_MEANINGS, gross_errors
 from ecmicro.weather.aggregation import zone_labels
 from ecmicro.weather.model import ONE_PLACE

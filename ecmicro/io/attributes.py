@@ -8,8 +8,8 @@ import pandas as pd
 
 from ecmicro.errors import InputError, quote_some
 from ecmicro.io.columns import find_column, key, named_column
+from ecmicro.io.energy_columns import HOUSEHOLDS
 from ecmicro.io.tables import Table
-from ecmicro.io.usage_columns import HOUSEHOLDS
 
 INCOME = (
     r"income",

@@ -6,29 +6,42 @@ from dataclasses import dataclass
 
 from ecmicro.errors import InputError
 from ecmicro.io import labels
-from ecmicro.io.columns import AREA_ID, LAT, LON, find_column, key, missing_column, require_roles
+from ecmicro.io.columns import (
+    AREA_ID,
+    LAT,
+    LON,
+    find_column,
+    key,
+    missing_column,
+    require_roles,
+    spelled_out,
+)
 from ecmicro.io.dates import looks_like_date
+from ecmicro.io.energy_columns import USAGE, UsageOptions, energy_columns, of_one_fuel
 from ecmicro.io.labels import MOST_LABELS, Kind, Labels, find_labels
 from ecmicro.io.repeats import is_annotation, is_measure
 from ecmicro.io.tables import Table
-from ecmicro.io.usage_columns import MONTH, USAGE, YEAR, UsageOptions, energy_columns, of_one_fuel
+from ecmicro.io.usage_columns import MONTH, YEAR
 
-_HOLDER = r"(service|billing)?(account|acct|agreement)|customer|cust|contract|sa"
+_ACCOUNT = r"(service|billing|contract|customer|utility)?(account|acct)"
+_HOLDER = rf"{_ACCOUNT}|(service|billing)?agreement|customer|cust|contract|sa"
 _PLACE = r"premises?|servicepoint|sp|household"
 _NUMBER = r"id|no|nr|num|number|key|ref"
 _PERIOD = r"(bill|billing|service|read|reading|meterread|usage|consumption)?(period)?"
 PATTERNS = {
     "account_id": (
-        rf"({_HOLDER})({_NUMBER})|account|acct",
+        rf"({_HOLDER})({_NUMBER})|{_ACCOUNT}",
         rf"({_PLACE})({_NUMBER})|premise|customer",
     ),
     "meter_id": (rf"meter({_NUMBER}|serial)?|mpan",),
     "start": (
         rf"(date)?{_PERIOD}(start|from|begin)(date|dt)?|(prev(ious)?|prior|last)read(ing)?(date|dt)",
+        r".*(start|begin|from)date",
     ),
     "end": (
         rf"(date)?{_PERIOD}(end|to|thru|through)(date|dt)?",
         r"(current|present|meter)?read(ing)?(date|dt)",
+        r".*(end|thru|through)date",
     ),
     "days": (
         r"(no|num|number)?(of)?(bill|billing|billed|service|usage|read)?days(billed|ofservice)?",
@@ -40,7 +53,7 @@ PATTERNS = {
     "lat": LAT,
     "estimated": (r"(is)?estimated?(read|bill)?(flag)?|read(ing)?(type|code|status)",),
     "cancelled": (
-        r"(is)?(cancell?(ed|ation)?|void(ed)?|revers(al|ed))(flag|ind)?",
+        r"(is)?(cancell?(ed|ation)?|void(ed)?|revers(al|ed))(flag|ind|date)?",
         r"(bill|transaction|record)(status|type|code)|status",
     ),
     "issued": (
@@ -69,7 +82,7 @@ def holds_bills(table: Table, chosen: Mapping[str, str]) -> bool:
 
     def has(*roles: str) -> bool:
         patterns = [pattern for role in roles for pattern in PATTERNS[role]]
-        return any(re.fullmatch(p, key(c)) for p in patterns for c in table.frame)
+        return any(re.fullmatch(p, spelled_out(c)) for p in patterns for c in table.frame)
 
     if any(role in chosen for role in OWN_ROLES):
         return True
@@ -77,7 +90,9 @@ def holds_bills(table: Table, chosen: Mapping[str, str]) -> bool:
         return True
     # Beside a month alone, "customer number" may be a count.
     certain = rf"({_HOLDER}|{_PLACE}|meter)id|(account|acct)(no|number)?"
-    return "households" not in chosen and any(re.fullmatch(certain, key(c)) for c in table.frame)
+    return "households" not in chosen and any(
+        re.fullmatch(certain, spelled_out(c)) for c in table.frame
+    )
 
 
 @dataclass(frozen=True)
@@ -94,6 +109,8 @@ class BillColumns:
         Columns of ids, such as a meter's or a premise's, whose bills add up.
     few_valued, many_valued
         The columns that are not understood, and might tell rows with the same dates apart.
+    ids
+        Those of the many-valued that stay the same from bill to bill, as an address does.
     ignored
         Those that are known to tell a rebill from its bill.
     """
@@ -104,6 +121,7 @@ class BillColumns:
     meters: list[str]
     few_valued: list[str]
     many_valued: list[str]
+    ids: list[str]
     ignored: list[str]
 
     @property
@@ -164,7 +182,7 @@ def bill_columns(table: Table, options: UsageOptions) -> BillColumns:
             find("year")
     for role in ("cancelled", "issued"):
         # Of rivals the first will do, since the others are still watched as unknown columns.
-        named = [c for p in PATTERNS[role] for c in free if re.fullmatch(p, key(c))]
+        named = [c for p in PATTERNS[role] for c in free if re.fullmatch(p, spelled_out(c))]
         find(role, (key(named[0]),) if named else None)
     find("meter_id")
     return _with_other_columns(table, found, usage, labelled, [c for c in free if c not in usage])
@@ -191,4 +209,7 @@ def _with_other_columns(
     few = [column for column in few if column not in (found.get("lon"), found.get("lat"))]
     roles = {**labelled.roles, "part": [column for column in parts if column not in meters]}
     many = [column for column in dict.fromkeys(unknown) if column not in few]
-    return BillColumns(found, usage, Labels(table.source, roles), meters, few, many, ignored)
+    ids = [
+        c for c in many if not is_annotation(c) and 2 * table.text(c).nunique() < len(table.frame)
+    ]
+    return BillColumns(found, usage, Labels(table.source, roles), meters, few, many, ids, ignored)

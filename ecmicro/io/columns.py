@@ -1,6 +1,7 @@
 """Which column of a table plays which role."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -24,6 +25,14 @@ LON = (
 LAT = (r"lat|latitude", r"(centroid|center|centre|intpt)?(lat|latitude)(dd|deg|10|20)?")
 X = (r"x", r"x(coord|coordinate|m|km)|easting|pointx")
 Y = (r"y", r"y(coord|coordinate|m|km)|northing|pointy")
+# As billing systems shorten their headings.
+ABBREVIATIONS = {
+    "cd": "code", "dt": "date", "nbr": "number", "svc": "service", "serv": "service",
+    "pres": "present", "curr": "current", "cur": "current", "yrmo": "yearmonth", "qty": "quantity",
+    "res": "residential", "rs": "rateschedule", "sched": "schedule", "trans": "transaction",
+    "txn": "transaction", "pk": "peak", "onpk": "onpeak", "offpk": "offpeak", "midpk": "midpeak",
+    "del": "delivered", "rec": "received", "recd": "received", "gen": "generation", "tod": "tou",
+}  # fmt: skip
 
 
 class AmbiguousColumn(InputError):
@@ -45,6 +54,35 @@ def key(name: str) -> str:
     'totalkwh'
     """
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def words(name: str) -> list[str]:
+    """Split a heading or a label into words, in lower case.
+
+    >>> words("SvcZip"), words("KWH_ONPK"), words("TotalkWh")
+    (['svc', 'zip'], ['kwh', 'onpk'], ['total', 'kwh'])
+    """
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"([kMG]?)Wh", r" \1wh ", name))
+    return [key(word) for word in re.findall(r"[^\W_]+", spaced)]
+
+
+def spelled_out(name: str) -> str:
+    """Return a heading's `key`, with its abbreviations written out."""
+    return "".join(ABBREVIATIONS.get(word, word) for word in words(name))
+
+
+def advice(role: str, *columns: str) -> str:
+    """Spell the option that gives columns a role, so that it can be pasted into a shell."""
+    names = ",".join(columns)
+    return f"--column {role}=" + (names if re.fullmatch(r"[\w,.-]+", names) else shlex.quote(names))
+
+
+def named_columns(table: Table, names: str) -> list[str]:
+    """Return the column that is named, or several with commas between them."""
+    try:
+        return [named_column(table, names)]
+    except NotThisTable:
+        return [named_column(table, name.strip()) for name in names.split(",")]
 
 
 def named_column(table: Table, name: str) -> str:
@@ -82,10 +120,10 @@ def find_column(
     chosen = chosen or {}
     if role in chosen:
         return named_column(table, chosen[role])
-    taken = {key(name) for name in chosen.values()}
+    taken = {key(name) for names in chosen.values() for name in (names, *names.split(","))}
     free = [c for c in (table.frame if among is None else among) if key(c) not in taken]
     for pattern in patterns:
-        for spelling in (str, table.heading, table.label):
+        for spelling in (str, table.heading, table.label, spelled_out):
             matches = [c for c in free if re.fullmatch(pattern, simplify(spelling(c)))]
             if len(matches) > 1 and not (same and all(same(matches[0], c) for c in matches[1:])):
                 raise AmbiguousColumn(table, role, matches)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ecmicro.errors import InputError
-from ecmicro.io.columns import key
+from ecmicro.io.columns import key, words
 
 ELECTRICITY, GAS = "electricity", "gas"
 FUELS = {
@@ -55,10 +55,9 @@ def unit_named(text: str) -> str | None:
     >>> [unit_named(text) for text in ("TotalkWh", "usage_wh", "Dekatherms", "wholesale")]
     ['kWh', 'Wh', 'Dth', None]
     """
-    words = [key(word) for word in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+\d?(?![a-z])", text)]
     for name, unit in UNITS.items():
         # Two letters may be part of any word, and MBtu is a thousand or a million.
-        if any(re.fullmatch(unit.spelling, word) for word in (*words, key(text))) or (
+        if any(re.fullmatch(unit.spelling, word) for word in (*words(text), key(text))) or (
             len(name) > 2 and name != "Btu" and re.search(unit.spelling, key(text))
         ):
             return None if name == "Btu" and "mbtu" in key(text) else name

@@ -6,13 +6,16 @@ Bills and area totals share them. They are known by their values as well as by t
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from ecmicro.errors import InputError, quote_some
 from ecmicro.io import fuels
-from ecmicro.io.columns import key, named_column
+from ecmicro.io.columns import advice, key, named_columns, spelled_out, words
 from ecmicro.io.dates import looks_like_date
 from ecmicro.io.numbers import is_missing, looks_like_number
-from ecmicro.io.tables import NotThisTable, Table
+from ecmicro.io.tables import Table
 
 ROLES = (
     "class", "fuel", "unit", "schedule", "heating", "programme", "segment", "direction", "part",
@@ -22,28 +25,35 @@ ROLES = (
 MOST_LABELS = 40
 
 YES, NO = r"y|yes|t|true|x|1|10", r"n|no|f|false|0|00"
+# These two are matched against a label's words, with spaces between them. 440 is FERC's account.
 RESIDENTIAL = (
-    r"(?<!non)resid|(?<!non)domestic|^(r|res\d*)$|(single|multi)family|apartment|household"
+    r"(?<!non)(?<!non )(resid|domestic|\b(res|resi|rs)\d*\b)|^(r|440|house|home)$"
+    r"|(single|multi) ?family|apartment|household"
 )
 BUSINESS = (
-    r"commerc|industr|agricult|business|non(res|dom)|government|municipal|lighting|generalservice"
-    r"|^(com|comm|ind|ag|agr|[cia])$"
+    r"commerc|industr|agricult|business|non ?(res|dom)|government|municipal|lighting"
+    r"|general ?service|\b(com|comm|ind|ag|agr|[sml]?gs)\d*\b|^([cia]|44[2-8])$"
 )
-TOTAL = r"(grand|sub|bill)?totals?(usage|kwh)?|all(hours|periods|tiers|classes|customers)?|net|sum"
+TOTAL = r".*total.*|all(?!elec).*|net|sum"
+# A register of these names is often the sum of the others, and its figures show whether it is.
+MAYBE_TOTAL = r"0*|(1\D0\D)?[12]\.8\.0\b.*"
 PERIOD = r"(super|on|off|mid|part|partial|semi|critical|non)*peak|shoulder|overnight"
 TIER = r"(?:tier|block|step)(\d\d?)"
-IMPORT = r"import(?:s|ed)?|delivered|fromgrid"
-EXPORT = r"export(?:s|ed)?|received|togrid|feedin|surplus"
+IMPORT = r"import(?:s|ed)?|delivered|fromgrid|inflow"
+EXPORT = r"export(?:s|ed)?|received|togrid|feedin|backfeed|surplus|excess|outflow|returned"
+# On a register this is what a home sends out; in a heading it may be all that its panels make.
+SOLAR = r"generat(?:ion|ed)|solar|credit"
+PRODUCTION = r"production|produced"
 # In a column that is named for the direction, shorter words and codes are enough.
-INWARD = r"in|i|d|del|f|forward|consum(ption|ed)|usage|purchased"
-OUTWARD = r"out|e|x|r|rec|reverse|generat(ion|ed)|returned|sold"
+INWARD = r"in|i|d|f|forward|consum(ption|ed)|usage|purchased"
+OUTWARD = r"out|e|x|r|reverse|sold"
 
 NAMES = {
     "heating": r"(primary|space|home)?heat(ing)?(type|fuel|code|source)?|(is)?allelectric(flag)?",
     "unit": r"(usage|energy|billing|consumption)?(units?(name|code|type)?|uom|units?ofmeas.*)",
     "class": r"(customer|cust|revenue|service|account|rate)?(class|sector|segment)(code|name)?"
     r"|customer(type|category)",
-    "schedule": r"(rate|tariff)(schedule|code|plan|name|id)?|(price)?plan|schedule",
+    "schedule": r"(rate|tariff)(schedule|plan)?(code|name|id)?|(price)?plan|schedule",
     "programme": r"(discount|assistance)?program(me)?(name|code)?|discount",
     "direction": r"(energy|flow|meter)?(direction|flow)(code|type)?|importexport",
     "part": r"(tou|timeofuse|rate|tariff|price|pricing|time)?(period|bucket|band)(name|code|id)?"
@@ -69,8 +79,10 @@ class Kind(NamedTuple):
         What else tells groups of customers apart, and which part of a bill the row is.
     exported
         Names the table, if the row is energy sent to the grid. Each table has its own sign for it.
-    is_total
-        Whether a label says that the row sums up others.
+    is_total, may_be_total
+        Whether a label says that the row sums up others, or leaves that open.
+    origin
+        The class, the fuel and the period that the name of the file or sheet holds, if any.
     tier
         From 1, or 0 if the row is no tier.
     """
@@ -87,6 +99,8 @@ class Kind(NamedTuple):
     exported: str = ""
     is_total: bool = False
     tier: int = 0
+    may_be_total: bool = True
+    origin: tuple[str, str, str] = ("", "", "")
 
 
 @dataclass(frozen=True)
@@ -113,14 +127,17 @@ class Labels:
             return "+".join(filter(None, (_label(role, c, cells[c]) for c in self.of(role))))
 
         label = joined("class") if self.of("class") else None
-        parts = {column: key(cells[column]) for column in self.of("direction", "part")}
+        texts = [cells[column] for column in self.of("direction", "part")]
+        parts = {column: spelled_out(cells[column]) for column in self.of("direction", "part")}
         tiers = [_tier(column, text) for column, text in parts.items()]
-        outward = any(re.fullmatch(OUTWARD, parts[column]) for column in self.of("direction"))
-        outward |= any(re.search(EXPORT, text) for text in parts.values())
+        outward = any(_is_outward(cells[c], c in self.of("direction")) for c in parts)
+        # What a home's panels make is neither its use nor its export.
+        made = next((text for text in texts if re.search(PRODUCTION, key(text))), "")
+        in_name = split_class(label or "")[0] or split_class(joined("schedule"))[0]
         unit = fuels.unit_named(joined("unit")) or joined("unit")
         return Kind(
             label,
-            fuels.stated_fuel(joined("fuel")) or split_class(label or "")[0] or of_column.fuel,
+            made or fuels.stated_fuel(joined("fuel")) or in_name or of_column.fuel,
             unit or of_column.unit,
             1.0 if unit else of_column.scale,
             joined("schedule"),
@@ -131,12 +148,14 @@ class Labels:
             self.source if outward else of_column.exported,
             any(re.fullmatch(TOTAL, text) for text in parts.values()),
             max([of_column.tier, *tiers]),
+            not of_column.part and all(re.fullmatch(MAYBE_TOTAL, text) for text in texts),
+            _origin(self.source),
         )
 
 
 def find_labels(table: Table, chosen: Mapping[str, str], taken: Collection[str] = ()) -> Labels:
     """Recognise the label columns among those that are not ``taken``."""
-    roles = {role: _chosen(table, chosen[role]) for role in ROLES if role in chosen}
+    roles = {role: named_columns(table, chosen[role]) for role in ROLES if role in chosen}
     named = {key(name) for name in chosen.values()} | {key(c) for cs in roles.values() for c in cs}
     values = {
         column: _distinct(table, column)
@@ -145,7 +164,7 @@ def find_labels(table: Table, chosen: Mapping[str, str], taken: Collection[str] 
     }
 
     def claim(role: str, test: Callable[[str, list[str]], object], several: bool = False) -> None:
-        found = [column for column, texts in values.items() if test(key(column), texts)]
+        found = [column for column, texts in values.items() if test(spelled_out(column), texts)]
         if found and (several or role not in roles):
             found = found if several else found[:1]
             roles[role] = [*roles.get(role, ()), *found]
@@ -162,7 +181,8 @@ def find_labels(table: Table, chosen: Mapping[str, str], taken: Collection[str] 
     claim("fuel", _holds_fuels)
     claim("schedule", lambda name, texts: is_named("schedule", name) and not _prices(texts))
     claim("class", lambda name, texts: is_named("class", name) and _holds_classes(name, texts))
-    claim("class", _holds_classes)
+    rates = [spelled_out(column) for column in roles.get("schedule", ())]
+    claim("class", lambda name, texts: _holds_classes(name, texts, only=name in rates))
     claim("class", lambda name, _: is_named("class", name))
     if "programme" not in chosen:
         claim("programme", lambda name, texts: is_named("programme", name) and not _prices(texts))
@@ -171,27 +191,50 @@ def find_labels(table: Table, chosen: Mapping[str, str], taken: Collection[str] 
             lambda n, t: re.fullmatch(PROGRAMME_FLAG, n) and _all(t, f"{YES}|{NO}"),
             True,
         )
-    ways = f"{IMPORT}|{EXPORT}|{INWARD}|{OUTWARD}|{TOTAL}"
+    ways = f"{IMPORT}|{EXPORT}|{SOLAR}|{INWARD}|{OUTWARD}|{TOTAL}"
     claim("direction", lambda name, texts: is_named("direction", name) and _all(texts, ways))
     claim("part", _holds_parts, several=True)
+    for column in roles["direction"] if "direction" in chosen else ():
+        texts = _distinct(table, column)
+        if len(texts) > 1 and not any(_is_outward(text, True) for text in texts):
+            raise InputError(
+                f"{table.source}: none of {quote_some(texts, 6)} in {column!r} is known to mean an "
+                f"export. Call those rows 'export', or if they are negative say "
+                f"{advice('part', column)}."
+            )
     return Labels(table.source, roles)
 
 
 def split_class(label: str) -> tuple[str, str]:
-    """Return the fuel and the rest of a class such as ``Elec- Residential``."""
-    words = re.findall(r"[^\W_]+", label)
-    for at in (0, -1) if len(words) == 2 else ():
-        if len(words[at]) > 2 and (fuel := fuels.fuel_named(words[at])):
-            return fuel, key(words[1 + at])
-    return "", key(label)
+    """Return the fuel and the other words of a class or a rate such as ``Elec- Residential``."""
+    found = words(label)
+    for at in (0, -1) if len(found) == 2 else ():
+        rest, fuel = found[1 + at], len(found[at]) > 2 and fuels.fuel_named(found[at])
+        if fuel and re.search(f"{RESIDENTIAL}|{BUSINESS}", rest):
+            return fuel, rest
+    return "", " ".join(found)
 
 
-def _chosen(table: Table, names: str) -> list[str]:
-    """Return the column that is named, or several with commas between them."""
-    try:
-        return [named_column(table, names)]
-    except NotThisTable:
-        return [named_column(table, name.strip()) for name in names.split(",")]
+@cache
+def _origin(source: str) -> tuple[str, str, str]:
+    """Return the class, the fuel and the period that a sheet's name holds, or else its file's."""
+    name = sheet[1] if (sheet := re.search(r"\[(.*)\]$", source)) else PurePosixPath(source).stem
+    found = [word for word in words(name) if len(word) > 2]
+    named = {fuel for word in found if (fuel := fuels.fuel_named(word))}
+    classes = [word for word in found if re.search(f"{RESIDENTIAL}|{BUSINESS}", word)]
+    period = re.search(PERIOD, spelled_out(name))
+    return (
+        "non" * ("non" in found) + classes[0] if classes else "",
+        named.pop() if len(named) == 1 else "",
+        period[0] if period else "",
+    )
+
+
+def _is_outward(label: str, is_direction: bool) -> bool:
+    # 2.8 starts the OBIS code of a register for exports.
+    if re.search(f"{EXPORT}|{SOLAR}", spelled_out(label)) or re.search(r"\b2\.8\.\d", label):
+        return True
+    return is_direction and re.fullmatch(OUTWARD, key(label)) is not None
 
 
 def _distinct(table: Table, column: str) -> list[str]:
@@ -203,7 +246,7 @@ def _distinct(table: Table, column: str) -> list[str]:
 
 
 def _all(texts: list[str], pattern: str, shortest: int = 1) -> bool:
-    keys = [key(text) for text in texts if key(text)]
+    keys = [spelled_out(text) for text in texts if key(text)]
     return bool(keys) and all(len(k) >= shortest and re.fullmatch(pattern, k) for k in keys)
 
 
@@ -222,15 +265,19 @@ def _holds_fuels(name: str, texts: list[str]) -> bool:
     known = {k for k in keys if fuels.fuel_named(k) or re.fullmatch(fuels.OTHER_SERVICES, k)}
     if re.fullmatch(r"(fuel|commodity)(type|code|name)?", name):
         return bool(known)
-    words = any(len(k) > 2 and fuels.fuel_named(k) for k in known) and 2 * len(known) >= len(keys)
-    return words or (keys == known >= {"e", "g"} and bool(re.fullmatch(CODED, name)))
+    spelled = any(len(k) > 2 and fuels.fuel_named(k) for k in known) and 2 * len(known) >= len(keys)
+    return spelled or (keys == known >= {"e", "g"} and bool(re.fullmatch(CODED, name)))
 
 
-def _holds_classes(name: str, texts: list[str]) -> bool:
-    keys = set(map(key, texts))
+def _holds_classes(name: str, texts: list[str], only: bool = False) -> bool:
+    """Say whether most labels are classes, or with ``only``, all of them."""
+    keys = {" ".join(words(text)) for text in texts}
     known = {k for k in keys if re.search(f"{RESIDENTIAL}|{BUSINESS}", k)}
-    if len(texts) > MOST_LABELS or 2 * len(known) <= len(keys) - ("residential" in keys) * 99:
+    enough = known == keys if only else "residential" in keys or 2 * len(known) > len(keys)
+    if len(texts) > MOST_LABELS or not (known and enough):
         return False
+    if _numeric(texts):
+        return re.search("revenue|ferc|class", name) is not None
     if any(len(k) > 1 for k in known):
         return not re.search("name|address|street|city|note|comment", name) or "class" in name
     # A read or a status has such letters too.
@@ -244,12 +291,14 @@ def _holds_parts(name: str, texts: list[str]) -> bool:
     if re.fullmatch(NAMES["part"], name):
         # A bare "period" of numbers counts months.
         return name != "period" or not _numeric(texts)
-    words = f"{PERIOD}|{TIER}|{IMPORT}|{EXPORT}"
-    keys = {key(text) for text in texts if not re.fullmatch(TOTAL, key(text))}
+    if any(re.search(f"(pv|solar)({PRODUCTION})", key(text)) for text in texts):
+        return True
+    parts = f"{PERIOD}|{TIER}|{IMPORT}|{EXPORT}"
+    keys = {spelled_out(text) for text in texts if not re.fullmatch(TOTAL, key(text))}
     known = {
         k
         for k in keys
-        if re.fullmatch(rf"(summer|winter|kwh|energy)?({words})(kwh|usage|energy)?", k)
+        if re.fullmatch(rf"(summer|winter|kwh|energy)?({parts})(kwh|usage|energy)?", k)
     }
     # One such label beside others, as "received" among statuses, shows nothing.
     return keys == {"day", "night"} or (len(known) > 1 and 2 * len(known) > len(keys))
@@ -260,7 +309,7 @@ def _label(role: str, column: str, text: str) -> str:
     is_yes = re.fullmatch(YES, key(text)) is not None
     if role == "heating" and "allelectric" in key(column):
         return "electric" if is_yes else "basic"
-    if role == "programme" and re.fullmatch(rf"{NO}|none|na|standard|regular", key(text)):
+    if role == "programme" and re.fullmatch(rf"{NO}|non.*|na|standard|regular", key(text)):
         return ""
     if role == "programme" and is_yes and not re.fullmatch(NAMES[role], key(column)):
         return re.sub(r"(?i)^(is|on|has)[\W_]|[\W_]*(flag|ind)$", "", column)

@@ -28,6 +28,7 @@ class Layout:
     headings: dict[str, str]
     findings: list[Finding]
     labels: dict[str, str]
+    title: str
 
 
 def find_layout(source: str, grid: pd.DataFrame) -> Layout:
@@ -50,7 +51,8 @@ def find_layout(source: str, grid: pd.DataFrame) -> Layout:
         raise overfull_row(source, stray.idxmax())
     headings = {name: " ".join(words) for name, words in zip(names, parts, strict=True)}
     labels = {name: words[-1] for name, words in zip(names, parts, strict=True) if words}
-    return Layout(body.set_axis(names, axis=1), headings, findings, labels)
+    title = " ".join(cell for row in rows[:first] for cell in row if cell)
+    return Layout(body.set_axis(names, axis=1), headings, findings, labels, title)
 
 
 def _main_header(source: str, rows: list[Row]) -> int:

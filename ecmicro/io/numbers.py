@@ -48,7 +48,7 @@ def bare_digits(cells: pd.Series) -> pd.Series:
     if is_bound(cells).any():
         text = text.mask(is_bound(cells), text.str.rstrip("+-"))
     return text.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(
-        r"^(.*\d)-$", r"-\1", regex=True
+        r"^(.*\d)(?:-|CR)$", r"-\1", regex=True
     )
 
 

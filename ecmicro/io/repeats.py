@@ -5,11 +5,14 @@ import re
 import pandas as pd
 
 from ecmicro.errors import InputError, quote_some
-from ecmicro.io.columns import key
+from ecmicro.io.columns import advice, key
 from ecmicro.io.tables import Table
 
 # Fewer repeats than this show no system.
 FEWEST_REPEATS = 3
+# No billing system corrects more than this share of its rows, unless the file is issued again;
+# and then the total moves by less than this share.
+MOST_CORRECTED_SHARE = 0.25
 MEASURE = (
     r"amount|amt|charge|cost|price|revenue|tax|balance|dollar|usd|demand|reading|kwh?$|therm|days"
     r"|average|avg|total"
@@ -48,10 +51,29 @@ def unexplained_repeats(
             "put them in a later file."
         )
     name = columns[0] if len(columns) == 1 else "NAME"
-    groups = f"--column segment={name} if they are different customers, " * totals
+    choices = {
+        "part": "if they are parts that add up",
+        "segment": "if they are different customers" * totals,
+        "account_id": "if they are single accounts" * totals,
+        "direction": "if they are imports and exports",
+        "class": "with --class to choose among them",
+        "ignore": "if the later one replaces the earlier",
+    }
+    ways = "; ".join(f"{advice(role, name)} {when}" for role, when in choices.items() if when)
     return InputError(
-        f"{opening}, and differ in {quote_some(columns, 6)}, whose meaning is not known. Say "
-        f"--column part={name} if they are parts that add up, {groups}--column class={name} with "
-        f"--class to choose among them, or --column ignore={name} if the later one replaces the "
-        "earlier."
+        f"{opening}, and differ in {quote_some(columns, 6)}, whose meaning is not known. "
+        f"Say {ways}."
     )
+
+
+def require_corrections(
+    files: str, count: float, rows: float, earlier: float, later: float
+) -> None:
+    """Refuse a later file that replaces many ``rows`` by use of quite another size."""
+    many = count >= max(FEWEST_REPEATS, MOST_CORRECTED_SHARE * (rows - count))
+    if many and abs(later - earlier) > MOST_CORRECTED_SHARE * abs(earlier):
+        raise InputError(
+            f"{files} give very different use for the same {count:,.0f} rows, and no column says "
+            "why. If they hold other fuels, classes or periods, add a column that says so. If one "
+            "corrects the other, give only that one."
+        )

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import MOST_EXAMPLES, Finding, severity_of
+from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io import fuels
 from ecmicro.io.columns import key
-from ecmicro.io.labels import RESIDENTIAL, TOTAL, Kind, split_class
-from ecmicro.io.usage_columns import UsageOptions
+from ecmicro.io.energy_columns import UsageOptions
+from ecmicro.io.labels import RESIDENTIAL, Kind, split_class
+
+MOST_NAMED = 10
 
 
 class Selection(NamedTuple):
@@ -35,7 +37,7 @@ def select(
 ) -> Selection:
     """Choose among kinds with these numbers of ``rows``, of bills or of area ``totals``."""
     kinds = pd.DataFrame(found, columns=list(Kind._fields)).assign(rows=rows)
-    seen = kinds.rows > 0
+    kinds, seen = _labelled_by_origin(kinds), kinds.rows > 0
     classed = kinds.customer_class.notna()
     labels = sorted(set(kinds.customer_class[classed & seen]))
     wanted = _wanted_classes(source, labels, options.customer_class, totals) if labels else []
@@ -60,7 +62,7 @@ def select(
         code: str, names: pd.Series, message: str, action: str, asked: object
     ) -> list[Finding]:
         counts = kinds.rows[names.index].groupby(names.replace("", "(blank)")).sum()
-        examples = tuple(counts[counts > 0].nlargest(MOST_EXAMPLES).index)
+        examples = (", ".join(counts[counts > 0].nlargest(MOST_NAMED).index),) * bool(counts.any())
         severity = severity_of(0 if asked else counts.sum() / kinds.rows.sum())
         return [Finding(code, int(counts.sum()), message, action, examples, severity)] * bool(
             examples
@@ -80,7 +82,29 @@ def select(
         f"Only {quote_some(wanted, 6)} was read.",
         options.customer_class,
     )
+    exports = kinds.part[kinds.wanted & seen & kinds.exported.ne("")].unique()
+    findings += finding_if_any(
+        "exports_subtracted",
+        exports,
+        "Rows or columns hold energy sent to the grid.",
+        "It was subtracted from use.",
+        severity_of(kinds.rows[kinds.exported.ne("")].sum() / kinds.rows.sum()),
+    )
     return Selection(kinds, unit, findings)
+
+
+def _labelled_by_origin(kinds: pd.DataFrame) -> pd.DataFrame:
+    """Let the names of files or sheets label their rows, where those names differ in a label."""
+    names = pd.DataFrame(kinds.origin.tolist(), columns=["label", "fuel", "part"])
+    differ = names.replace("", None)[kinds.rows > 0].nunique() > 1
+    if differ["label"]:
+        kinds["customer_class"] = kinds.customer_class.fillna(names.label.replace("", None))
+    if differ["part"]:
+        kinds["part"] += names.part
+        kinds["may_be_total"] &= names.part.eq("")
+    # Beside a unit, "gas" in a name may be the company's.
+    unsaid = kinds.fuel.eq("") & (kinds.unit.eq("") | differ["fuel"])
+    return kinds.assign(fuel=kinds.fuel.mask(unsaid, names.fuel))
 
 
 def _fuels(kinds: pd.DataFrame) -> pd.Series:
@@ -140,18 +164,21 @@ def _wanted_classes(
     source: str, labels: Sequence[str], classes: Sequence[str], totals: bool
 ) -> list[str]:
     """Return the labels that stand for the classes asked for; the residential ones by default."""
-    keys = {label: split_class(label)[1] for label in labels if key(label)}
+    spaced = {label: split_class(label)[1] for label in labels if key(label)}
+    keys = {label: key(text) for label, text in spaced.items()}
     wanted: list[str] = []
     for name in map(key, classes or [""]):
         exact = [label for label in keys if name in (key(label), keys[label])]
         residential = name in ("", "residential")
         pattern = RESIDENTIAL if residential else rf"(?<!non){re.escape(name)}"
-        loose = [label for label in keys if re.search(pattern, keys[label])]
+        loose = [
+            label for label in keys if re.search(pattern, (spaced if residential else keys)[label])
+        ]
         matches = exact or (loose if residential or len(name) > 2 else [])
         distinct = {keys[label] for label in matches}
         # Among totals, "Residential" may or may not include "Residential CARE".
         nested = totals and any(
-            re.fullmatch(rf"({TOTAL})?res(idential)?({TOTAL})?", k) for k in distinct
+            re.fullmatch(r"(all|total)?res(idential)?(total)?", k) for k in distinct
         )
         if not matches or (len(distinct) > 1 and (nested or not residential)):
             problem = "several classes" if matches else "no class"

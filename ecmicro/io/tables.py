@@ -48,6 +48,8 @@ class Table:
         The command-line option that names this table's columns, for messages.
     labels
         The lowest header cell of each column.
+    title
+        What stands above the header.
     """
 
     source: str
@@ -59,6 +61,7 @@ class Table:
     decimal: str | None = None
     option: str | None = "--column"
     labels: dict[str, str] = field(default_factory=dict)
+    title: str = ""
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str = "the table") -> "Table":
@@ -257,6 +260,7 @@ def laid_out(source: str, grid: pd.DataFrame, separator: str | None) -> Table:
         layout.findings,
         separator=separator,
         labels=layout.labels,
+        title=layout.title,
     )
 
 

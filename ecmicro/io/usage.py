@@ -15,21 +15,16 @@ from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io import dates, fuels
 from ecmicro.io.batches import is_database, is_streamed, open_stream
 from ecmicro.io.bill_columns import HoldsBills, holds_bills
-from ecmicro.io.columns import key, missing_column, require_roles
+from ecmicro.io.columns import advice, key, missing_column, require_roles, words
+from ecmicro.io.energy_columns import UsageOptions, column_kind
 from ecmicro.io.ids import read_ids
 from ecmicro.io.labels import RESIDENTIAL, Kind
-from ecmicro.io.tables import Table, read_each
-from ecmicro.io.usage_columns import (
-    ROLES,
-    UsageColumns,
-    UsageOptions,
-    column_kind,
-    lengthened,
-    usage_columns,
-)
+from ecmicro.io.tables import NotThisTable, Table, read_each
+from ecmicro.io.usage_columns import ROLES, UsageColumns, lengthened, usage_columns
 
 CELL = ["area_id", "month"]
 VALUES = ["usage", "households", "hec"]
+MOST_SEGMENTS = 60
 SIDE_TABLE_SHARE = 0.05
 MOST_CONFLICTS_SHARE = 0.1
 WHOLE_YEAR = r"(?i)(\d{4}\s*)?(totals?|annual|year|ytd|all)(\s*(total|months|\d{4}))?"
@@ -76,7 +71,7 @@ def _interpret(table: Table, options: UsageOptions) -> UsageRows:
         raise HoldsBills
     require_roles(options.columns, ROLES)
     table = lengthened(table, options.columns)
-    columns = usage_columns(table, options)
+    columns = _columns(table, options)
     classed = columns.labels.of("class") or columns.class_in_names or table.sheet is not None
     if options.customer_class and not classed:
         raise missing_column(table, "class", "the customer class")
@@ -114,6 +109,21 @@ def _interpret(table: Table, options: UsageOptions) -> UsageRows:
     is_total = "usage" in options.columns or re.search("tot|sum", key(usage or "total"))
     may_be_average = not (is_total or columns.households or columns.hec)
     return UsageRows(table, columns, rows, kinds, usage if may_be_average else None)
+
+
+def _columns(table: Table, options: UsageOptions) -> UsageColumns:
+    """Recognise the columns. Bills that pass for totals would escape the privacy rule."""
+    bills = f"If each row is one account's bill, say {advice('account_id', 'NAME')}"
+    try:
+        columns = usage_columns(table, options)
+    except NotThisTable as error:
+        raise NotThisTable(f"{error} {bills} first.") from None
+    for column in columns.labels.of("segment", "part", "class"):
+        if table.text(column).nunique() > MOST_SEGMENTS:
+            raise InputError(
+                f"{table.source}: {column!r} has too many values for a label. {bills}."
+            )
+    return columns
 
 
 def _fill_merged_cells(table: Table, columns: UsageColumns) -> None:
@@ -236,7 +246,9 @@ def _sheets_meant(parts: list[UsageRows], classes: Sequence[str]) -> list[UsageR
     names = [str(part.table.sheet) for part in parts]
     named = RESIDENTIAL if not classes else "|".join(re.escape(key(name)) for name in classes)
     parts = [
-        p for p, name in zip(parts, names, strict=True) if re.search(named, key(name))
+        p
+        for p, name in zip(parts, names, strict=True)
+        if re.search(named, key(name) if classes else " ".join(words(name)))
     ] or parts
     main = max(parts, key=lambda part: len(part.rows))
     main_areas = main.rows.area_id.unique().astype(str)

@@ -8,9 +8,9 @@ import pandas as pd
 from ecmicro import limits
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings
+from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.ids import match_ids
 from ecmicro.io.usage import VALUES, UsageRows
-from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.panel.screening import (
     PLAUSIBLE_HEC,

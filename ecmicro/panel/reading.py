@@ -12,9 +12,9 @@ from ecmicro import limits
 from ecmicro.errors import InputError
 from ecmicro.io.batches import is_database
 from ecmicro.io.bill_columns import HoldsBills
+from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.files import WORKBOOK_SUFFIXES, PathLike, sources_of
 from ecmicro.io.usage import read_usage_rows
-from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.panel.from_totals import panel_of_totals
 from ecmicro.panel.panel import Panel
 from ecmicro.privacy import Privacy

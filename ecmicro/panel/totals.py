@@ -9,22 +9,30 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.columns import key
 from ecmicro.io.dates import main_span
+from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.ids import match_keys, respelled_finding
 from ecmicro.io.labels import TOTAL, split_class
-from ecmicro.io.repeats import FEWEST_REPEATS, is_annotation, is_measure, unexplained_repeats
+from ecmicro.io.repeats import (
+    FEWEST_REPEATS,
+    is_annotation,
+    is_measure,
+    require_corrections,
+    unexplained_repeats,
+)
 from ecmicro.io.selection import select
 from ecmicro.io.usage import CELL, MOST_CONFLICTS_SHARE, VALUES, UsageRows
-from ecmicro.io.usage_columns import UsageOptions
 
 ALL_AREAS = (
     r"all(zips?|zipcodes?|areas?|tracts?|counties|regions?|customers|residential|territory)?"
-    r"|(grand|sub|system|state|utility)?totals?(all.*)?|(state|system|company|city|county)wide"
+    r"|.*totals?(all.*)?|(state|system|company|city|county)wide"
     r"|system|overall|sum"
 )
+# These hold customers that no area has.
+REMAINDERS = r"other|unknown|masked|suppress|withheld|pobox|misc|unassigned|remain|rest|none|nozip"
 # Published totals are rounded.
 SUM_TOLERANCE = 1e-3
 FEWEST_SUMMED = 3
@@ -49,7 +57,8 @@ def combine(tables: list[UsageRows], options: UsageOptions) -> Totals:
     rows = _latest(rows, tables)
     rows, added = _added_up(rows, tables)
     rows, summaries = _without_all_areas(rows)
-    return Totals(rows, unit, [*findings, *respelled, *strays, *added, *summaries])
+    rows, regions = _without_regions(rows)
+    return Totals(rows, unit, [*findings, *respelled, *strays, *added, *summaries, *regions])
 
 
 def _selected(tables: list[UsageRows], options: UsageOptions) -> Totals:
@@ -206,6 +215,11 @@ def _require_revisions(
         raise unexplained_repeats(
             row_name(first, tables), int(marked.sum()), what, names, totals=True
         )
+    across = doubtful & ~same_table
+    before, after = (rows.usage.fillna(rows.hec)[across].sum() for rows in (earlier, later))
+    require_corrections(
+        quote_some(t.table.source for t in involved), across.sum(), size, before, after
+    )
 
 
 def _added_up(rows: pd.DataFrame, tables: list[UsageRows]) -> tuple[pd.DataFrame, list[Finding]]:
@@ -267,7 +281,7 @@ def _added_finding(level: str, count: int, size: int, tables: list[UsageRows]) -
     message, action = {
         "parts": (
             "An area's use in a month is given in parts, such as periods, tiers or exports.",
-            "They were added up, less exports, and the largest count was taken for all of them.",
+            "They were added up, and the largest count was taken for all of them.",
         ),
         "segments": (
             "An area's use in a month is given by group of customers.",
@@ -303,4 +317,20 @@ def _without_all_areas(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]
         sums,
         "Rows hold the total of all areas.",
         "They were not read as an area.",
+    )
+
+
+def _without_regions(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
+    """Drop names among numeric codes. They sum up areas, and would give away a masked one."""
+    ids = rows.area_id.cat.categories
+    names = [i for i in ids[ids.str.contains(r"[^\W\d_]{3}")] if not re.search(REMAINDERS, key(i))]
+    if not names or 2 * ids.str.isdigit().sum() <= len(ids):
+        return rows, []
+    rows = rows[~rows.area_id.isin(names)]
+    return rows.assign(area_id=rows.area_id.cat.remove_unused_categories()), finding_if_any(
+        "named_regions",
+        names,
+        "Among areas with numeric codes some have names, as subtotals do.",
+        "They were not read as areas.",
+        "major",
     )

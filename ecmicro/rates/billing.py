@@ -24,26 +24,33 @@ UNKNOWN_HEATING = "other"
 
 
 class Zones(NamedTuple):
-    """The zones that have bills, and each area's position among them."""
+    """The zones that have bills, and each area's position among them.
+
+    An area without a zone has position 0, and is ``lacking``.
+    """
 
     labels: pd.Index
     of_area: np.ndarray
+    lacking: np.ndarray = np.zeros(0, bool)
 
     @classmethod
-    def of(cls, customers: Customers, zones: pd.Series) -> Zones:
+    def of(cls, customers: Customers, zones: pd.Series, drawn: bool = False) -> Zones:
+        """Areas may lack ``drawn`` zones, as for want of a shape. A user's table must be whole."""
         zones, ids = zones.astype(str), customers.area_ids
         matched = match_ids(ids, zones.index).map(zones).reindex(ids)
         # A histogram may be by zone already.
         matched = ids.to_series() if matched.isna().all() and ids.isin(zones).all() else matched
-        if (lacking := matched.isna().to_numpy() & customers.billed).any():
-            examples = quote_some(customers.nameable(ids[lacking])) or "some of a single account"
+        lacking = matched.isna().to_numpy() & customers.billed
+        # The area of a lone account cannot be named, so nobody could add it.
+        named = customers.nameable(ids[lacking]) if lacking.any() and not drawn else ids[:0]
+        if len(named) or lacking.sum() == customers.billed.sum():
             raise InputError(
-                f"The zone table lacks {count_of(lacking.sum(), 'area')} with bills, such as "
-                f"{examples}; it has "
+                f"The zone table lacks {count_of(lacking.sum(), 'area')} with bills"
+                f"{f', such as {quote_some(named)}' * bool(len(named))}; it has "
                 f"{quote_some(zones.index)}. Every area needs a zone: add them."
             )
-        labels = pd.Index(sorted_zones(matched[customers.billed]), name="zone")
-        return cls(labels, labels.get_indexer(matched).clip(0))
+        labels = pd.Index(sorted_zones(matched[customers.billed].dropna()), name="zone")
+        return cls(labels, labels.get_indexer(matched).clip(0), lacking)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +76,7 @@ class Dimensions:
 
     @classmethod
     def of(
-        cls, customers: Customers, zones: pd.Series, tariff: Tariff, priced: np.ndarray
+        cls, customers: Customers, zones: Zones, tariff: Tariff, priced: np.ndarray
     ) -> Dimensions:
         """Lay out the bills, of which the ``priced`` kinds are on the tariff."""
         season = season_of_days(tariff.seasons, customers.dates)
@@ -81,7 +88,7 @@ class Dimensions:
         heating, programmes = pd.Index(sorted(set(types[seen]))), ["", *tariff.discounts]
         programme_of = pd.Index(programmes).map(key).get_indexer(kinds.programme.map(key))
         return cls(
-            Zones.of(customers, zones),
+            zones,
             tariff.season_names,
             customers.days[0],
             np.pad(counts, [(0, 0), (1, 0)]).astype(float),

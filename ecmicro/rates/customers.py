@@ -17,7 +17,7 @@ from ecmicro.bills.reading import read_bills, spool_bytes
 from ecmicro.bills.records import Slot, Spool, whole_bills
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
-from ecmicro.io.usage_columns import UsageOptions
+from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.panel.panel import months_between
 from ecmicro.parallel import stream_anywhere
 
@@ -55,6 +55,9 @@ class Customers:
         ``heating, programme, schedule`` for each code in the bills, and how many ``rows`` had it.
     approximation
         What was assumed, where there are no real bills.
+    period, outside
+        The months asked for, and of the bills beyond them: the use, at least how many accounts, and
+        at most the largest's.
     is_public
         Whether they are made up from figures that privacy already allows.
     """
@@ -71,6 +74,8 @@ class Customers:
     approximation: str | None = None
     ledger: Ledger | None = None
     is_public: bool = False
+    period: pd.PeriodIndex | None = None
+    outside: tuple[float, float, float] = (0, 0, 0)
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -82,18 +87,28 @@ class Customers:
         if first is None and last is None:
             return self
         months = self.dates.to_period("M")
-        days = (
-            np.flatnonzero(months.isin(months_between(months.unique(), first, last))) + self.days[0]
-        )
+        period = months_between(months.unique(), first, last)
+        days = np.flatnonzero(months.isin(period)) + self.days[0]
+
+        def is_within(bills: np.ndarray) -> np.ndarray:
+            middle = (bills["start"] + bills["end"]) // 2
+            return (middle >= days[0]) & (middle <= days[-1])
 
         def within(load: Callable[[], Part]) -> Part:
             part = load()
-            middle = (part.bills["start"] + part.bills["end"]) // 2
-            return part.where((middle >= days[0]) & (middle <= days[-1]))
+            return part.where(is_within(part.bills))
 
-        parts, billed, ends = [], np.zeros_like(self.billed), []
+        parts, billed, ends, outside = [], np.zeros_like(self.billed), [], (0.0, 0.0, 0.0)
         for load in self.parts:
-            if len(bills := within(load).bills):
+            bills = load().bills
+            others, bills = bills[~is_within(bills)], bills[is_within(bills)]
+            own = np.bincount(pd.factorize(others["account"].copy())[0], others["usage"])
+            outside = (
+                outside[0] + own.sum(),
+                outside[1] + len(own),
+                np.abs(own).max(initial=outside[2]),
+            )
+            if len(bills):
                 parts.append(partial(within, load))
                 billed[bills["area"]] = True
                 ends += [int(bills["start"].min()), int(bills["end"].max())]
@@ -101,8 +116,8 @@ class Customers:
             raise InputError(
                 f"No bill lies between {first or 'the start'} and {last or 'the end'}."
             )
-        # The ledger is of all the bills, and would give away those left out.
-        return replace(self, parts=parts, billed=billed, days=(min(ends), max(ends)), ledger=None)
+        span = min(ends), max(ends)
+        return replace(self, parts=parts, billed=billed, days=span, period=period, outside=outside)
 
     def nameable(self, ids: pd.Index) -> pd.Index:
         """Leave out the ids of areas with a lone account, which may be that account's address."""

@@ -200,9 +200,10 @@ def design_rates(
     zones = one_spelling(zones_by_area(zones, areas))
     old = zones if present_zones is None else one_spelling(zones_by_area(present_zones, areas))
     with open_customers(usage, privacy, areas, progress, **reading) as everyone:
+        drawn = published is not None
         priced = on_schedule(everyone.kinds, schedule)
-        dimensions = Dimensions.of(everyone, zones, present, priced)
-        old_zones = dimensions.zones if present_zones is None else Zones.of(everyone, old)
+        dimensions = Dimensions.of(everyone, Zones.of(everyone, zones, drawn), present, priced)
+        old_zones = dimensions.zones if present_zones is None else Zones.of(everyone, old, drawn)
         kinds = everyone.kinds[priced & (everyone.kinds.rows > 0)]
         findings = [*everyone.findings, *mismatches(present, kinds, old_zones, dimensions)]
         labels, dates = dimensions.zones.labels, everyone.dates
@@ -220,7 +221,8 @@ def design_rates(
             _incomes(everyone.area_ids, areas),
             rule_of_privacy,
         )
-        gate = Gate.of(everyone, dimensions, rule_of_privacy, priced, published)
+        zoned = ~(dimensions.zones.lacking | old_zones.lacking)
+        gate = Gate.of(everyone, dimensions, rule_of_privacy, priced, zoned, published)
         gate, proposal = propose(gate, case, announce)
         customers, comparison = gate.customers, proposal.comparison
         after, allowances = comparison.after, _flagged(proposal.allowances, allowed)
@@ -240,6 +242,11 @@ def design_rates(
                 customers, dimensions, change, case.privacy, case.income
             )[0]
         ledger, left_out = gate.accounting(proposal.billed)
+    months = dates.to_period("M") if everyone.period is None else everyone.period
+    hidden = int((everyone.billed & zoned).sum()) - len(proposal.by_area)
+    message = "Areas have too few accounts to show, or would give away one that has."
+    action = "They count in their zones, and have no row of their own among the impacts."
+    findings += [Finding("areas_not_shown", hidden, message, action)] * (hidden > 0)
     findings += [*left_out, *_cautions(allowances, proposal.steps, cap, zones, old)]
     return RateDesign(
         present=present,
@@ -259,7 +266,7 @@ def design_rates(
         ),
         lookup=zones.rename("zone").rename_axis("area_id").reset_index(),
         ledger=ledger,
-        period=f"{dates[0]:%Y-%m} to {dates[-1]:%Y-%m}",
+        period=f"{months[0]} to {months[-1]}",
         unit=everyone.unit,
         cap=cap,
         privacy=privacy,

@@ -27,9 +27,9 @@ from ecmicro.rates.billing import Dimensions, Grouping, Services, Tally
 from ecmicro.rates.customers import Customers, Part
 
 Groupings = Callable[[Services, Privacy], Iterable[Grouping]]
-BILLED, NOT_BILLED = "billed", "withheld, negative or on other schedules"
-LINES = WITHHELD, OTHER_SCHEDULES, NEGATIVE = (
-    "withheld for privacy", "other rate schedules", "negative use, not credited",
+BILLED, NOT_BILLED = "billed", "in the panel but not billed"
+LINES = WITHHELD, OTHER_SCHEDULES, NO_ZONE, NEGATIVE = (
+    "withheld for privacy", "other rate schedules", "no zone", "negative use, not credited",
 )  # fmt: skip
 
 
@@ -38,8 +38,8 @@ class Scope(NamedTuple):
 
     Attributes
     ----------
-    on_schedule
-        By kind.
+    on_schedule, zoned
+        By kind, and by area.
     masked
         Areas by the calendar's months: what a panel of the same bills hides. None without a panel.
     like_panel
@@ -47,6 +47,7 @@ class Scope(NamedTuple):
     """
 
     on_schedule: np.ndarray
+    zoned: np.ndarray
     calendar: Calendar
     masked: np.ndarray | None
     like_panel: bool
@@ -77,6 +78,7 @@ class Gate:
         dimensions: Dimensions,
         privacy: Privacy,
         on_schedule: np.ndarray,
+        zoned: np.ndarray,
         panel: Panel | None,
     ) -> Gate:
         """Start with all bills on the schedule. ``panel`` is published beside the figures."""
@@ -86,9 +88,9 @@ class Gate:
             flags = panel.flag_codes.reindex(ids.fillna(""), fill_value=FLAGS.index("masked"))
             masked = flags.reindex(columns=calendar.months).eq(FLAGS.index("masked")).to_numpy()
             # What the panel's ledger pools or withholds must not follow from these totals.
-            like_panel = everyone.ledger is None or MASKED not in set(panel.ledger.line)
+            like_panel = everyone.period is not None or MASKED not in set(panel.ledger.line)
         nobody = [Withheld()] * len(everyone.parts)
-        scope = Scope(on_schedule, calendar, masked, like_panel)
+        scope = Scope(on_schedule, zoned, calendar, masked, like_panel)
         return cls(everyone, dimensions, privacy, scope, nobody, None if masked is None else panel)
 
     @property
@@ -188,6 +190,7 @@ class Gate:
                 "They, or their masked months, are left out of every figure and of the revenue.",
             ),
             OTHER_SCHEDULES: ("Accounts are on other rate schedules.", "They were not priced."),
+            NO_ZONE: ("Accounts are in areas that have no zone.", "They were not priced."),
             NEGATIVE: ("Accounts have bills of negative use.", "It was not charged or credited."),
         }
         findings = [
@@ -206,7 +209,9 @@ class Gate:
             # The withheld are small groups side by side, so their line is shown only in a pool.
             usage, accounts, largest = lines[WITHHELD]
             lines[WITHHELD] = usage, min(accounts, 0.5), largest
-            return ledger.table((BILLED, billed), lines, self.privacy), findings
+            return ledger.table(
+                (BILLED, billed), lines | {OUTSIDE: self.everyone.outside}, self.privacy
+            ), findings
         return _beside(self.panel.ledger, ledger.read[0], billed), findings
 
 
@@ -240,11 +245,12 @@ def _is_among(bills: np.ndarray, accounts: np.ndarray) -> np.ndarray:
 
 
 def _is_priced(scope: Scope, bills: np.ndarray, withheld: Withheld) -> np.ndarray:
-    return scope.on_schedule[bills["kind"]] & ~_is_among(bills, withheld.accounts)
+    in_scope = scope.on_schedule[bills["kind"]] & scope.zoned[bills["area"]]
+    return in_scope & ~_is_among(bills, withheld.accounts)
 
 
 def _priced(scope: Scope, part: Part, withheld: Withheld) -> Part:
-    if len(withheld.accounts) or not scope.on_schedule.all():
+    if len(withheld.accounts) or not (scope.on_schedule.all() and scope.zoned.all()):
         part = part.where(_is_priced(scope, part.bills, withheld))
     if scope.like_panel and len(part.bills):
         part, masked = _pieces(scope, part)
@@ -311,7 +317,7 @@ def _differences(
     for_cause = _is_among(bills, withheld.accounts) & ~_is_among(bills, withheld.cover)
     reasons = True, for_cause, ~scope.on_schedule[bills["kind"]], priced
     return [
-        *(tally(unbilled * ~masked * reason) for reason in reasons),
+        *(tally(unbilled * ~masked * scope.zoned[bills["area"]] * reason) for reason in reasons),
         tally(billed * masked),
         tally(billed * masked, rows.area, len(dimensions.zones.of_area)),
         _whole(rows, unbilled * masked * ~priced),
@@ -323,7 +329,8 @@ def _left_out(dimensions: Dimensions, scope: Scope, part: Part, withheld: Withhe
     part, masked = _pieces(scope, part)
     rows, on_schedule = Services(part, dimensions), scope.on_schedule[part.bills["kind"]]
     priced = _is_priced(scope, part.bills, withheld) & ~(masked & scope.like_panel)
-    marks = on_schedule & ~priced, ~on_schedule, priced & (rows.net_daily < 0), on_schedule
+    zoned, negative = scope.zoned[part.bills["area"]], priced & (rows.net_daily < 0)
+    marks = on_schedule & zoned & ~priced, ~on_schedule, on_schedule & ~zoned, negative, on_schedule
     return [_whole(rows, rows.net_daily * marked, marked) for marked in marks]
 
 

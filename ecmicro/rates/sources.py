@@ -12,9 +12,9 @@ import pandas as pd
 from ecmicro.errors import InputError
 from ecmicro.io.batches import is_streamed, open_stream
 from ecmicro.io.bill_columns import holds_bills
+from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.files import sources_of
 from ecmicro.io.tables import Table, read_each
-from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.limits import MEMORY_GB
 from ecmicro.panel.panel import Panel
 from ecmicro.panel.reading import read_usage, require_applicable

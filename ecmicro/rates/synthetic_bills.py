@@ -14,9 +14,9 @@ from ecmicro.bills.records import BILL
 from ecmicro.errors import InputError
 from ecmicro.io.columns import AREA_ID, find_column, key, missing_column
 from ecmicro.io.days import read_days
+from ecmicro.io.energy_columns import HOUSEHOLDS, USAGE, unit_of
 from ecmicro.io.ids import read_ids
 from ecmicro.io.tables import Table
-from ecmicro.io.usage_columns import HOUSEHOLDS, USAGE, unit_of
 from ecmicro.panel.panel import Panel
 from ecmicro.rates.customers import Customers, Part
 

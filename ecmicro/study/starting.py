@@ -17,13 +17,13 @@ from ecmicro.io.areas import read_areas
 from ecmicro.io.batches import DATABASE_SUFFIXES
 from ecmicro.io.bill_columns import HoldsBills
 from ecmicro.io.columns import AmbiguousColumn
+from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.files import TABLE_SUFFIXES, PathLike, expand_paths
 from ecmicro.io.ids import id_column
 from ecmicro.io.options import AREAS, SHAPEFILE_COMPANIONS
 from ecmicro.io.output import replacing_file
 from ecmicro.io.tables import NotThisTable, read_each
 from ecmicro.io.usage import CELL, read_usage_rows
-from ecmicro.io.usage_columns import UsageOptions
 from ecmicro.panel.totals import combine
 from ecmicro.study.description import FORMAT, validate_study
 from ecmicro.weather.netcdf import NETCDF_SUFFIXES

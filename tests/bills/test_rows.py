@@ -76,6 +76,7 @@ EXPORTS = {
     "heating is no fuel": BILLS.assign(heating_fuel=np.where(SOLAR, "Electric", "Gas")),
     "units by row": usage(times(1e3, SOLAR, unit="Wh"), times(1e-3, ~SOLAR, unit="MWh")),
     "dwelling units": BILLS.assign(units=2),
+    "GJ": NO_KWH.assign(usage_gj=BILLS.kwh * 0.0036),
     "kBtu": NO_KWH.assign(usage_kbtu=BILLS.kwh * 3.412142),
     "MMBtu": NO_KWH.assign(**{"Energy (MMBtu)": BILLS.kwh * 0.003412142}),
     "classes by value": stacked(times(1, kind="Residential"), times(9, kind="Commercial")),
@@ -95,6 +96,41 @@ EXPORTS = {
     ),
     "every row twice": stacked(BILLS, BILLS),
     "a status of 1 is no cancellation": BILLS.assign(status=1),
+    "abbreviations": BILLS.set_axis(
+        ["Acct Nbr", "Svc Zip", "BSEG_START_DT", "Pres Read Dt", "Billed Qty (kWh)"], axis=1
+    ),
+    "abbreviated periods": NO_KWH.assign(KWH_ONPK=BILLS.kwh - 50, KWH_OFFPK=50),
+    "a period without its unit": NO_KWH.assign(peak_use=BILLS.kwh - 50, Shoulder=50),
+    "both tiers and periods": NO_KWH.assign(
+        tier_1_kwh=9, tier_2_kwh=BILLS.kwh - 9, peak_kwh=BILLS.kwh - 50, off_peak_kwh=50
+    ),
+    "in and out": NO_KWH.assign(**{"kWh In": BILLS.kwh + 90, "kWh Out": 90}),
+    "abbreviated exports": with_exports(1, "channel", "DEL", "REC"),
+    "a register of generation": with_exports(1, "register", "KWH", "KWH-GEN"),
+    "OBIS codes": with_exports(1, "register", "1.8.0", "2.8.0"),
+    "a total beside exports": with_exports(1, "register", "Total", "Export"),
+    "a meter of production": stacked(
+        times(1, meter=1, use="Revenue"), times(0.5, SOLAR, meter=2, use="PV Production")
+    ),
+    "a register that sums the others": stacked(
+        times(0.3, register="01"), times(0.7, register="02"), times(1, register="00")
+    ),
+    "a total of rounded parts": stacked(
+        times(1.001, tier=""), times(0.3, tier="1"), times(0.7, tier="2")
+    ),
+    "classes by rate": stacked(times(1, rate_cd="RS"), times(9, rate_cd="GS-1")),
+    "classes by FERC account": stacked(times(1, revenue_code=440), times(9, revenue_code=442)),
+    "fuels by rate": usage(times(1, rate="RES-ELEC"), times(0.1, rate="RES-GAS")),
+    "cancellations, newest first": stacked(
+        times(1, FEW, t="Rebill"), times(-2, FEW, t="Cancel"), times(1 + FEW, t="Original")
+    ),
+    "a date of reversal": stacked(
+        times(1, reversal_dt=""), times(2, FEW, reversal_dt="2023-09-01")
+    ),
+    "every estimate billed again": stacked(times(2, read_type="E"), times(1, read_type="A")),
+    "a rebill that keeps its tiers": stacked(
+        times(0.6 + 0.2 * FEW, tier=1), times(0.6, FEW, tier=1), times(0.4, tier=2)
+    ),
     "subtotals": stacked(BILLS, times(20, slice(6), account_id="Total")),
     "ZIP+4": BILLS.assign(zip=BILLS.zip + BILLS.account_id.str[1:].str.zfill(4)),
 }
@@ -143,6 +179,11 @@ UNKNOWN = {
     "labels": stacked(times(0.6, lot="X"), times(0.4, lot="Y")),
     "labels with equal use": stacked(times(0.5, lot="X"), times(0.5, lot="Y")),
     "labels on few accounts": stacked(times(1 - 0.4 * SOLAR, lot="X"), times(0.4, SOLAR, lot="Y")),
+    "labels on one account, among rebills": stacked(
+        times(2, BILLS.index % 15 == 7, lot="X"),
+        times(1 - 0.4 * (BILLS.index < 6), lot="X"),
+        times(0.4, BILLS.index < 6, lot="Y"),
+    ),
     "ids": stacked(times(0.6, lot=BILLS.index), times(0.4, lot=BILLS.index + 1_000)),
 }
 
@@ -158,6 +199,14 @@ def test_an_unknown_column_that_tells_rows_apart_is_named_and_can_be_settled(cas
     assert ignoring.usage.sum(axis=None) == pytest.approx(later)
 
 
+def test_one_account_with_two_addresses_is_named_but_its_new_invoices_are_rebills():
+    twice = stacked(times(2, BILLS.index < 6), BILLS)
+    street = twice.account_id + np.where(twice.index < 6, " Barn", " High St")
+    with pytest.raises(ec.InputError, match="differ in 'address'"):
+        ec.read_usage(twice.assign(address=street))
+    np.testing.assert_allclose(ec.read_usage(twice.reset_index(names="invoice")).usage, RIGHT)
+
+
 def test_labels_that_tell_files_apart_are_named_too(write):
     files = [
         write(f"{lot}.csv", times(n, lot=lot).to_csv(index=False)) for n, lot in enumerate("XY", 1)
@@ -169,7 +218,7 @@ def test_labels_that_tell_files_apart_are_named_too(write):
 def test_bills_that_all_repeat_for_no_reason_are_refused_unless_a_later_file_corrects_them(write):
     with pytest.raises(ec.InputError, match=r"240 rows repeat .* no column says why"):
         ec.read_usage(stacked(times(2), BILLS))
-    files = [write(f"{n}.csv", times(3 - n).to_csv(index=False)) for n in (1, 2)]
+    files = [write(f"{n}.csv", times(1.2 - n / 10).to_csv(index=False)) for n in (1, 2)]
     panel = ec.read_usage(files)
     np.testing.assert_allclose(panel.usage, RIGHT)
     assert finding(panel, "bills_replaced_by_a_rebill").severity == "major"
@@ -178,6 +227,50 @@ def test_bills_that_all_repeat_for_no_reason_are_refused_unless_a_later_file_cor
 def test_a_few_accounts_that_repeat_as_a_rule_are_refused():
     with pytest.raises(ec.InputError, match="no column says why"):
         ec.read_usage(stacked(BILLS, times(0.2, BILLS.account_id.isin(["A1", "A2", "A3"]))))
+
+
+def test_columns_of_energy_are_read_or_named():
+    rows = NO_KWH.assign(**{"Peak kWh": BILLS.kwh - 90, "Off Peak kWh": 50, "Saver kWh": 40})
+    with pytest.raises(ec.InputError, match="usage='Peak kWh,Off Peak kWh,Saver kWh'"):
+        ec.read_usage(rows)
+    panel = ec.read_usage(rows, columns={"usage": "Peak kWh,Off Peak kWh,Saver kWh"})
+    np.testing.assert_allclose(panel.usage, RIGHT)
+    unread = finding(ec.read_usage(rows, columns={"usage": "Peak kWh"}), "energy_column_unread")
+    assert (unread.severity, unread.examples) == ("major", ("Off Peak kWh, Saver kWh",))
+    beside = {"Baseline Allowance kWh": 350, "Avg Daily kWh": 12, "Peak kW": 4, "Solar": SOLAR * 1}
+    assert not ec.read_usage(BILLS.assign(**beside)).findings
+    with pytest.raises(ec.InputError, match="may or may not be net of 'Excess Generation'"):
+        ec.read_usage(BILLS.assign(**{"Excess Generation": 90 * SOLAR}))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"Electric": 1, "Gas": 0.1},
+        {"Residential": 1, "Commercial": 9},
+        {"Peak": 0.3, "Off-Peak": 0.7},
+    ],
+)
+def test_sheets_and_files_are_what_their_names_say(parts, tmp_path):
+    (tmp_path / "files").mkdir()
+    with pd.ExcelWriter(tmp_path / "gas and electric.xlsx") as book:
+        for name, share in parts.items():
+            usage(times(share)).to_excel(book, sheet_name=name, index=False)
+            usage(times(share)).to_csv(tmp_path / "files" / f"{name}_2023.csv", index=False)
+    for source in ("gas and electric.xlsx", "files"):
+        np.testing.assert_allclose(ec.read_usage(tmp_path / source).usage, RIGHT)
+
+
+def test_a_later_file_of_quite_another_size_is_no_correction(write):
+    files = [write(f"{n}.csv", times(1 / n).to_csv(index=False)) for n in (1, 2)]
+    with pytest.raises(ec.InputError, match="very different use for the same 240 rows"):
+        ec.read_usage(files)
+
+
+def test_a_label_under_which_bills_are_far_larger_is_named():
+    rows = times(1 + 3 * SOLAR, group=np.where(SOLAR, "B7", "A1"), colour=BILLS.zip)
+    unlike = finding(ec.read_usage(rows, max_share=1), "unlike_groups")
+    assert (unlike.severity, unlike.examples) == ("major", ("group = B7, 3.0 times",))
 
 
 def test_use_beside_a_column_of_exports_may_be_net_or_gross():
@@ -217,6 +310,11 @@ def test_gas_keeps_its_unit(rows, options, factor, unit):
         (usage(times(1, units="blorp")), {}, "'blorp' is not a known unit"),
         (usage(times(1, fuel="gas")), {}, "gas name no unit"),
         (usage(times(1, units="therms")), {"unit": "kWh"}, "gives the unit as 'therms'"),
+        (
+            with_exports(1, "w", "A", "B"),
+            {"columns": {"direction": "w"}},
+            "known to mean an export",
+        ),
         (BILLS, {"fuel": "gas"}, "no row is of gas"),
         (BILLS, {"heat_content": 1.04}, "does not apply"),
         (BILLS, {"table": "bills"}, "is for a DuckDB file"),

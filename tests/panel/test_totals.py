@@ -70,6 +70,13 @@ LAYOUTS = {
     "all areas, with some withheld": stacked(
         ROWS, SUMS.assign(zip="Acme Power", kwh=SUMS.kwh * 1.1)
     ),
+    "subtotals": stacked(ROWS, SUMS.assign(zip="North Division", kwh=SUMS.kwh / 9)),
+    "all rates": stacked(times(0.6, 0.75, rate="E-1"), times(1, rate="All Rates")),
+    "a class's column beside the total": ROWS.rename(columns={"kwh": "Res kWh"}).assign(
+        total_kwh=9e9
+    ),
+    "a blank that is no revision": stacked(ROWS, times(np.nan)[:2]),
+    "a group without its use": stacked(times(1, rate="A"), times(np.nan, rate="B")),
     "years' totals": stacked(ROWS, ROWS[::12].assign(month="2022 Total")),
     "a few revisions": stacked(times(2, note="draft")[:4], times(1, note="")),
 }
@@ -97,6 +104,29 @@ def test_energy_is_conserved_under_any_split_into_rows_and_files(
     panel = ec.read_usage(folder)
     np.testing.assert_allclose(panel.usage, KWH)
     np.testing.assert_allclose(panel.households, COUNTS)
+
+
+def test_a_unit_may_stand_in_the_title_or_be_in_thousands(write):
+    rows = times(1e-3).rename(columns={"kwh": "sales"})
+    titled = write("t.csv", "Sales by ZIP code (MWh)\n\n" + rows.to_csv(index=False))
+    np.testing.assert_allclose(ec.read_usage(titled).usage, KWH)
+    np.testing.assert_allclose(
+        ec.read_usage(rows.rename(columns={"sales": "kWh (000s)"})).usage, KWH
+    )
+
+
+def test_single_accounts_cannot_pass_for_segments():
+    rows = pd.DataFrame({"who": range(99), "zip": "90001", "month": "2022-01", "kwh": 500})
+    with pytest.raises(ec.InputError, match="--column account_id=who if they are single accounts"):
+        ec.read_usage(rows)
+    with pytest.raises(ec.InputError, match="one account's bill, say --column account_id"):
+        ec.read_usage(rows, columns={"segment": "who"})
+
+
+def test_a_later_file_of_quite_another_size_is_no_revision(write):
+    files = [write(f"{n}.csv", times(1 / n).to_csv(index=False)) for n in (1, 2)]
+    with pytest.raises(ec.InputError, match="very different use"):
+        ec.read_usage(files)
 
 
 def test_a_large_area_is_no_total():

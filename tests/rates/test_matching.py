@@ -131,3 +131,28 @@ def test_too_few_accounts_and_an_idle_option_are_plain_refusals():
         ec.design_rates(BILLS[:14], ZONES, TARIFF, 0.5)
     with pytest.raises(ec.InputError, match="does not apply"):
         design(options={"spread": 0.5})
+
+
+def test_a_period_keeps_the_ledger():
+    bills = pd.concat([BILLS, BILLS.assign(month="2024-07", kwh=500)])
+    result = ec.design_rates(bills, ZONES, TARIFF, 0.5, last_month="2024-06")
+    lines = dict(result.ledger.to_numpy())
+    assert lines == {"read": 66_000, "billed": 36_000, "outside the period": 30_000}
+    assert result.period == "2024-06 to 2024-06"
+
+
+def test_an_area_that_a_study_cannot_zone_is_left_out_but_a_users_table_must_be_whole():
+    with pytest.raises(ec.InputError, match="zone table lacks 1 area with bills, such as 'c'"):
+        design(zones=ZONES[:2])
+    result = design(zones=ZONES[:2], options={"published": ec.read_usage(BILLS)})
+    assert result.revenues[0] == pytest.approx(40 * 270)
+    assert (findings(result)["rates_no_zone"].count, len(result.by_area)) == (20, 2)
+
+
+def test_rows_within_a_long_bill_share_its_allowance():
+    spans = [("06-01", "07-01", 400, 1), ("06-01", "06-11", 100, 2), ("06-11", "07-01", 100, 2)]
+    bills = pd.concat(
+        BILLS.drop(columns="month").assign(start=f"2024-{a}", end=f"2024-{b}", kwh=kwh, meter=meter)
+        for a, b, kwh, meter in spans
+    )
+    assert ec.design_rates(bills, ZONES, TARIFF, 0.5).revenues[0] == pytest.approx(60 * 270)

@@ -332,3 +332,58 @@ def test_masked_cells_are_billed_where_together_they_pass():
     assert dict(design.ledger.to_numpy()) == pytest.approx(
         dict.fromkeys(["read", "billed"], bills.kwh.sum())
     )
+
+
+TARIFF = ec.Tariff(allowance_kwh_per_day=9, tier_limits=[1], tier_prices=[0.2, 0.3])
+
+
+def withheld(design):
+    return sum(f.count for f in design.findings if f.code == "rates_withheld_for_privacy")
+
+
+@pytest.mark.parametrize(("area", "zone"), [("far", 2), ("", 1)])
+def test_a_lone_account_does_not_follow_from_the_masked_line_less_the_masked_that_are_billed(
+    area, zone
+):
+    bills = town(555).assign(zip=lambda rows: (rows.account_id // 10).clip(upper=9).astype(str))
+    bills.loc[bills.account_id == 180, "zip"] = area
+    zones = pd.Series({**dict.fromkeys(map(str, range(10)), 1), "far": zone})
+    panel = ec.read_usage(bills)
+    design = ec.design_rates(bills, zones, TARIFF, 0.55, published=panel)
+    read, billed = design.ledger.usage[:2]
+    assert read - billed > 10 * 555 * 12
+
+
+def test_the_withheld_are_no_line_of_their_own():
+    bills = town(555)
+    bills.loc[bills.account_id < 14, "zip"] = "hamlet"
+    zones = pd.Series({**dict.fromkeys(bills.zip, 1), "hamlet": 2, "94106": 3})
+    design = ec.design_rates(bills, zones, TARIFF, 0.55)
+    assert withheld(design) == 15 and design.ledger.usage.notna().tolist() == [False, True, False]
+
+
+def test_one_account_alone_in_a_tier_of_an_interim_year_is_withheld():
+    bills, zones = town(2_000), pd.Series(1, [f"9410{n}" for n in range(7)])
+    roomy = ec.Tariff(allowance_kwh_per_day=80, tier_limits=[1], tier_prices=[0.2, 0.3])
+    at_once, stepped = (ec.design_rates(bills, zones, roomy, 0.55, cap=cap) for cap in (1, 0.004))
+    assert stepped.phase_in.year.max() > 2
+    assert (withheld(at_once), withheld(stepped)) == (0, 1)
+
+
+def test_a_zone_with_few_accounts_in_a_tier_is_pooled_in_the_determinants():
+    bills = town(0)[:-12]
+    bills.loc[bills.account_id.between(59, 179), "kwh"] += 400
+    zones = pd.Series({f"9410{n}": n // 2 for n in range(6)})
+    high = ec.Tariff(allowance_kwh_per_day=26, tier_limits=[1], tier_prices=[0.2, 0.3])
+    table = ec.design_rates(bills, zones, high, 0.55, cap=1).determinants
+    assert set(table.zone[table.tariff == "present"]) == {"small zones, pooled", "2"}
+
+
+def test_the_masked_days_of_a_bill_are_left_out_pro_rata():
+    bills = town(0)[:-12]
+    start = pd.to_datetime(bills.month) + pd.to_timedelta(14 * (bills.account_id < 3), "D")
+    bills = bills.drop(columns="month").assign(start=start, end=start + pd.DateOffset(months=1))
+    panel = ec.read_usage(bills)
+    design = ec.design_rates(bills, pd.Series(1, panel.area_ids), TARIFF, 0.55, published=panel)
+    assert withheld(design) == 3
+    assert design.ledger.usage[1] == pytest.approx(panel.usage.sum(axis=None))

@@ -32,6 +32,12 @@ def rates_sections(design: RateDesign, areas: gpd.GeoDataFrame | None = None) ->
         f"{design.factor - 1:+.1%} to bring in {after:,.0f} from the use of {design.period} "
         f"({round(after / (before or 1) - 1, 4) + 0:+.2%} on the present tariff)."
     )
+    left_out = {"rates_withheld_for_privacy", "rates_no_zone"}
+    if count := sum(each.count for each in design.findings if each.code in left_out):
+        opening += (
+            f" That is from {design.impacts.accounts.iloc[0]:,} accounts, and leaves out "
+            f"the bills, or some months, of {count:,}."
+        )
     blocks: list[Block] = [
         f"Zones change the size of a tier, not its price. Both tariffs are applied to the use of "
         f"{design.period}, with no response to price, and money is in the tariff's currency. "
@@ -103,8 +109,8 @@ def _impacts(design: RateDesign, areas: gpd.GeoDataFrame | None, mark: str) -> S
     if len(worst):
         top = worst.iloc[0]
         sentence += (
-            f" The worst-hit group, {top.group} of use, pays {top.change_pct:.1f}% more "
-            f"({top.change:,.2f} a month)."
+            f" The worst-hit group, {top.group} of use, pays about {top.change_pct:.1f}% "
+            f"more ({top.change:,.2f} a month)."
         )
     if (years := design.phase_in.year.max()) > 1:
         rise = design.phase_in.largest_group_rise_pct.max()
