@@ -54,6 +54,14 @@ class History(Result):
         What moves use but is not climate, each as zones by months.
     panel, areas
         The areas behind the zones, if the history was made from them.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> months = pd.period_range("2020-01", periods=24, freq="M")
+    >>> rows = pd.DataFrame({"month": months, "kwh": 6e4, "households": 100, "tmean_c": 15})
+    >>> float(ec.read_history(rows, "kwh").hec.loc["all", "2020-06"])
+    600.0
     """
 
     use: pd.DataFrame

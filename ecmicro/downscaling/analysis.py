@@ -151,12 +151,22 @@ def downscale(
     progress
         Called with the name of each step.
     options
-        Any attribute of `Recipe` or of `Method`.
+        The predictors (``cells``, ``radius_km``, ``components``, ``indices``, ``lags``) as in
+        `Recipe`, and the fit (``regressor``, ``selection``, ``keep``, ``change``, ``detrend``,
+        ``impute``, ``seed``) as in `Method`.
 
     Returns
     -------
     Downscaling
         Predictions, held-out scores, the runs at the stations and their changes.
+
+    References
+    ----------
+    Maraun and Widmann (2018), Statistical Downscaling and Bias Correction for Climate Research,
+    Cambridge University Press.
+
+    Boateng and Mutz (2023), pyESDv1.0.1: an open-source Python framework for empirical-statistical
+    downscaling of climate information, Geoscientific Model Development 16.
 
     Examples
     --------
@@ -175,7 +185,7 @@ def downscale(
     if not predictors and not runs:
         raise InputError("Downscaling needs --predictors to learn from, or --scenarios to adjust.")
     if predictors:
-        stations, predictors = matched(stations, predictors)
+        stations, predictors = matched(stations, predictors, method.impute)
         if options.get("lags") and not stations.is_daily:
             raise InputError("Lags are days, and the data are monthly. Leave out --lags.")
         announce("Judging the models on years that they do not see")
@@ -206,8 +216,14 @@ def method_of(options: Mapping[str, Any]) -> Method:
     return Method(Recipe(**of_recipe), **{n: v for n, v in options.items() if n not in of_recipe})
 
 
-def matched(stations: Stations, predictors: Fields) -> tuple[Stations, Fields]:
-    """Bring both to the coarser step, and keep the observations that have predictors."""
+def matched(
+    stations: Stations, predictors: Fields, keep_gaps: bool = False
+) -> tuple[Stations, Fields]:
+    """Bring both to the coarser step, and keep the observations that have predictors.
+
+    ``keep_gaps`` also keeps the times that every station lacks, within the observed span and
+    seasons, so that they can be imputed.
+    """
     daily = stations.is_daily and all(each.is_daily for each in predictors.values())
     stations, predictors = stations if daily else stations.monthly(), aligned(predictors, daily)
     times, given = next(iter(predictors.values())).values.index, stations.values.index
@@ -228,6 +244,10 @@ def matched(stations: Stations, predictors: Fields) -> tuple[Stations, Fields]:
         severity_of((~enough).mean()),
     )
     values, about = values.loc[:, enough].dropna(how="all"), stations.about[enough]
+    if keep_gaps:
+        seen = values.index
+        inside = (times >= seen[0]) & (times <= seen[-1]) & times.month.isin(seen.month)
+        values = values.reindex(times[inside].rename(seen.name))
     return replace(
         stations, values=values, about=about, findings=(*stations.findings, *findings)
     ), predictors

@@ -60,7 +60,7 @@ class Drift(NamedTuple):
 
     @classmethod
     def learn(cls, rows: pd.DataFrame, target: pd.Series) -> Drift:
-        """Fit the trend that the predictors leave, and shrink it by its doubt between years."""
+        """Fit the trend in the yearly mean residuals, and shrink it by its standard error."""
         time, years = rows.index.asi8.astype(float), year_blocks(rows.index)
         if len(np.unique(years)) < FEWEST_YEARS:
             return cls()

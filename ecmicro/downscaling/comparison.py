@@ -85,6 +85,14 @@ def compare_regressors(
     RegressorComparison
         RMSE, in the target's unit, and Nash-Sutcliffe efficiency by station and regressor.
 
+    References
+    ----------
+    Comparing regression techniques for temperature downscaling in different climate classifications
+    (the source of the preset).
+
+    Nash and Sutcliffe (1970), River flow forecasting through conceptual models, part I, Journal of
+    Hydrology 10.
+
     Examples
     --------
     >>> import ecmicro as ec

@@ -11,6 +11,7 @@ import pandas as pd
 from ecmicro.downscaling.anomalies import Climatology, weather_and_change, without_trend
 from ecmicro.downscaling.calibration import Amounts, Drift
 from ecmicro.downscaling.features import Anomalies, Features, Recipe
+from ecmicro.downscaling.format_1 import as_format_1
 from ecmicro.downscaling.predictors import Fields, aligned, nearest_cells, regridded
 from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError, quote_some
@@ -22,7 +23,7 @@ from ecmicro.learn.regressors import Model, make_regressor
 from ecmicro.learn.selection import select_columns
 from ecmicro.learn.splitters import year_folds
 from ecmicro.weather.model import Field
-from ecmicro.weather.units import CELSIUS, TO_CELSIUS, only_possible_unit
+from ecmicro.weather.units import CELSIUS, from_celsius, only_possible_unit
 from ecmicro.weather.variables import variable_name
 
 DEFAULT_REGRESSOR = "ridge_plus_kernel"
@@ -97,6 +98,23 @@ class DownscalingModel:
         The observed years, over which a climate model is standardised.
     anchor
         The predictor whose own slow change the stations take on, if any.
+    format_1
+        Whether ecmicro 0.1 fitted it, to predictors under that release's names and units.
+
+    References
+    ----------
+    Maraun and Widmann (2018), Statistical Downscaling and Bias Correction for Climate Research,
+    Cambridge University Press.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> months = pd.period_range("2001-01", periods=60, freq="M")
+    >>> rows = pd.DataFrame({"month": months, "tmean_c": [n * 7 % 11 for n in range(60)]})
+    >>> station = ec.read_weather(rows.assign(tmean_c=rows.tmean_c + 3))
+    >>> model = ec.downscale(station, ec.read_predictors(rows)).model
+    >>> model.predict(ec.read_predictors(rows))["all"].head(3).round().tolist()
+    [3.0, 10.0, 6.0]
     """
 
     about: pd.DataFrame
@@ -109,6 +127,7 @@ class DownscalingModel:
     transfers: list[Transfer]
     years: list[int]
     anchor: str | None
+    format_1: bool = False
 
     @classmethod
     def fit(cls, stations: Stations, predictors: Fields, method: Method) -> DownscalingModel:
@@ -144,7 +163,7 @@ class DownscalingModel:
         }
         features = Features.learn(method.recipe, predictors, seen, spreads, stations.about)
         observed = _on_scale(stations.values, stations.variable == "pr")
-        grids = {name: replace(f, values=f.values.iloc[:0]) for name, f in predictors.items()}
+        grids = {name: Field(f.values.iloc[:0], f.lonlat, f.unit) for name, f in predictors.items()}
         target, years = Climatology.of(observed), times.year.unique().tolist()
         model = cls(
             stations.about,
@@ -165,7 +184,18 @@ class DownscalingModel:
         return next(iter(self.grids.values())).is_daily
 
     def predict(self, predictors: Fields) -> pd.DataFrame:
-        """Return times by stations, from more of the reanalysis that was fitted."""
+        """Return times by stations, from more of the reanalysis that was fitted.
+
+        Parameters
+        ----------
+        predictors
+            From `read_predictors`, with the variables that were fitted.
+
+        Returns
+        -------
+        pandas.DataFrame
+            In °C, in mm a day or month, or in the target's own unit.
+        """
         values = self._on_grids(predictors, "The predictors")
         return self.outcome({n: self.climatologies[n].standardised(v) for n, v in values.items()})
 
@@ -173,6 +203,16 @@ class DownscalingModel:
         """Return times by stations under a run that includes the observed years.
 
         `with_history` puts a model's historical run in front of its scenario.
+
+        Parameters
+        ----------
+        run
+            One of `read_model_runs`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            In the unit of `predict`.
         """
         return self.outcome(*self.run_anomalies(run))
 
@@ -208,6 +248,7 @@ class DownscalingModel:
         return f"Downscaling from {', '.join(self.grids)} to {quote_some(self.about.index)}"
 
     def _on_grids(self, fields: Fields, source: str) -> dict[str, pd.DataFrame]:
+        fields = as_format_1(fields) if self.format_1 else fields
         fields = {**fields, **{n: f for n in self.grids if (f := self._temperature(n, fields))}}
         if absent := [name for name in self.grids if name not in fields]:
             raise InputError(
@@ -231,8 +272,7 @@ class DownscalingModel:
         if given is None or given.unit != CELSIUS or self.grids[name].unit:
             return None
         unit = only_possible_unit(self.climatologies[name].mean, all_year=True)
-        offset, factor = TO_CELSIUS[unit or "C"]
-        return Field(given.values / factor - offset, given.lonlat)
+        return Field(from_celsius(given.values, unit or "C"), given.lonlat)
 
     def outcome(self, weather: Anomalies, change: Anomalies | None = None) -> pd.DataFrame:
         """Return times by stations from standardised weather, and any slow change on top."""

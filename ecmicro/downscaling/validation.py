@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ecmicro.core.statistics import LOWER_QUANTILE, UPPER_QUANTILE
 from ecmicro.downscaling.anomalies import Climatology
 from ecmicro.downscaling.features import Anomalies
 from ecmicro.downscaling.model import DownscalingModel
@@ -25,7 +26,7 @@ def predictor_checks(
 ) -> pd.DataFrame:
     """Return a Kolmogorov-Smirnov test of each standardised predictor, at one cell.
 
-    Successive days are alike, so the p-value counts only as many as are in effect independent.
+    Successive days are autocorrelated, so the p-value uses the effective sample size.
     """
     rows = []
     for name, cell in cells.items():
@@ -41,8 +42,8 @@ def predictor_checks(
 
 def _effective_sample_size(series: pd.Series) -> float:
     before = series.set_axis(series.index + 1).reindex(series.index)
-    alike = np.clip(np.nan_to_num((series * before).mean() / ((series**2).mean() or 1)), 0, 0.98)
-    return len(series) * (1 - alike) / (1 + alike)
+    lag_1 = np.clip(np.nan_to_num((series * before).mean() / ((series**2).mean() or 1)), 0, 0.98)
+    return len(series) * (1 - lag_1) / (1 + lag_1)
 
 
 def added_value(
@@ -100,7 +101,7 @@ def with_interval(mean: pd.Series, unseen: pd.Series, observed: pd.Series) -> pd
     groups = pairs.groupby(np.ceil(classes))
     bounds = {
         name: mean + np.interp(mean, groups["mean"].mean(), groups.error.quantile(level))
-        for name, level in {"lower": 0.025, "upper": 0.975}.items()
+        for name, level in {"lower": LOWER_QUANTILE, "upper": UPPER_QUANTILE}.items()
     }
     return pd.DataFrame({"mean": mean, **bounds})
 

@@ -78,6 +78,8 @@ def renamed(**new_names: str) -> Migration:
 # its class had, and takes the later ones on loading. Objects inside it have had theirs by then.
 MIGRATIONS: dict[str, list[Migration]] = {
     "AdaBoost": [renamed(votes_="estimator_weights_")],
+    "DailyHistory": [lambda fields: fields | {"format_1": True}],
+    "DownscalingModel": [lambda fields: fields | {"format_1": True}],
     "Gam": [renamed(freedom_="edf_")],
     "GPRegression": [
         renamed(names_="columns_", freedom_="dof_", shortfall_="elbo_gap_"),

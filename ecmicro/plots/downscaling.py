@@ -45,7 +45,7 @@ def plot_held_out(result: Downscaling, ax: Target = None) -> Figure:
     left.grid(axis="y")
     pairs = np.column_stack([np.ravel(result.stations.values), np.ravel(result.held_out)])
     pairs = pairs[:: len(pairs) // MOST_DOTS + 1]
-    right.scatter(*pairs.T, 4, ACCENT, alpha=0.3, linewidths=0)
+    right.scatter(pairs[:, 0], pairs[:, 1], 4, ACCENT, alpha=0.3, linewidths=0)
     right.axline((np.nanmean(pairs),) * 2, slope=1, color=MUTED, linewidth=0.7)
     right.set(xlabel=_with_unit("Observed", result.stations), ylabel="Downscaled")
     shared_legend(canvas_of(ax, figure), left, left.get_legend_handles_labels()[0], "upper left")

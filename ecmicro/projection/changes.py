@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro import __version__
+from ecmicro.core.statistics import Z_95
 from ecmicro.io.tidy import stack_tables
 from ecmicro.projection.periods import Years, parse_period
 from ecmicro.weather.netcdf import quiet_netcdf4
@@ -36,7 +37,7 @@ def with_year(by_month: np.ndarray) -> np.ndarray:
 
 def with_interval(draws: np.ndarray) -> dict[str, np.ndarray]:
     """Return ``change_pct`` from the first draw, with ``lower`` and ``upper`` from the others."""
-    half_width = 1.96 * draws[1:].std(axis=0, ddof=1) if len(draws) > 2 else np.nan
+    half_width = Z_95 * draws[1:].std(axis=0, ddof=1) if len(draws) > 2 else np.nan
     return {"change_pct": draws[0], "lower": draws[0] - half_width, "upper": draws[0] + half_width}
 
 
@@ -48,15 +49,15 @@ def labelled_rows(parts: Mapping[tuple[Run, Years], pd.DataFrame]) -> pd.DataFra
 
 
 def across_models(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the mean over the climate models, with an interval that allows for both doubts.
+    """Return the mean over the climate models, with an interval for both uncertainties.
 
     The variance between the models is added to the mean variance of the demand model.
     """
     keys = [key for key in (*KEYS, "month_of_year") if key != "model" and key in rows]
-    own = ((rows.upper - rows.lower) / (2 * 1.96)) ** 2
+    own = ((rows.upper - rows.lower) / (2 * Z_95)) ** 2
     groups = rows.assign(own=own).groupby(keys, sort=False)
     change = groups.change_pct
-    half_width = 1.96 * np.sqrt(groups.own.mean().add(change.var(), fill_value=0))
+    half_width = Z_95 * np.sqrt(groups.own.mean().add(change.var(), fill_value=0))
     summary = pd.DataFrame({
         "models": change.count(),
         "change_pct": change.mean(),

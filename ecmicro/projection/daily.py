@@ -131,6 +131,14 @@ def project_daily(
     DailyProjection
         Changes in percent, and demand in the unit of the models.
 
+    References
+    ----------
+    Carbon Monitor Power-Simulators (CMP-SIM v1.0) across countries: a data-driven approach to
+    simulate daily power generation.
+
+    Cannon, Sobie and Murdock (2015), Bias correction of GCM precipitation by quantile mapping: how
+    well do methods preserve changes in quantiles and extremes?, Journal of Climate 28.
+
     Examples
     --------
     >>> import ecmicro as ec

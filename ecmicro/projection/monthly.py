@@ -155,6 +155,14 @@ def project_demand(
     Projection
         Changes in percent, and use in the unit of the history.
 
+    References
+    ----------
+    Mixed impact of climate change on cold season residential electricity: a case study of Lanzhou
+    and Lhasa (the source of the ``paper`` method).
+
+    Maraun and Widmann (2018), Statistical Downscaling and Bias Correction for Climate Research,
+    Cambridge University Press.
+
     Examples
     --------
     >>> import ecmicro as ec

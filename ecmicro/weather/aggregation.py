@@ -82,6 +82,11 @@ def weather_by_zone(
     Weather
         Every variable by zone, with its days where it has any.
 
+    References
+    ----------
+    Shepard (1968), A two-dimensional interpolation function for irregularly-spaced data,
+    Proceedings of the 23rd ACM National Conference.
+
     Examples
     --------
     >>> import ecmicro as ec

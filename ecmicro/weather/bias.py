@@ -122,7 +122,7 @@ def adjust_bias(
     method: str = "quantile",
     source: str = "The climate model",
 ) -> Series:
-    """Remove a run's bias by quantile delta mapping (Cannon et al., 2015), or that of its mean.
+    """Remove a run's bias by quantile delta mapping, or that of its mean.
 
     Parameters
     ----------
@@ -139,6 +139,11 @@ def adjust_bias(
     -------
     pandas.DataFrame or pandas.Series
         The run, adjusted.
+
+    References
+    ----------
+    Cannon, Sobie and Murdock (2015), Bias correction of GCM precipitation by quantile mapping: how
+    well do methods preserve changes in quantiles and extremes?, Journal of Climate 28.
 
     Examples
     --------
@@ -173,6 +178,12 @@ def delta_change(
     -------
     pandas.DataFrame or pandas.Series
         The observations, changed.
+
+    References
+    ----------
+    Hay, Wilby and Leavesley (2000), A comparison of delta change and downscaled GCM scenarios for
+    three mountainous basins in the United States, Journal of the American Water Resources
+    Association 36.
 
     Examples
     --------

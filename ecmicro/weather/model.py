@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,25 @@ ONE_PLACE = "all"
 DAILY_SD_C = 3.0
 
 
+class Origin(NamedTuple):
+    """How a file gave a variable.
+
+    Attributes
+    ----------
+    name, stated
+        Of the column or variable, and its heading or units attribute.
+    read_as
+        The unit that the values were converted from, with what the provider's conventions add.
+    steps_a_day
+        0 for months.
+    """
+
+    name: str
+    stated: str
+    read_as: str
+    steps_a_day: int
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """One variable over time and places.
@@ -37,11 +57,14 @@ class Field:
         By place; None for series that have no location.
     unit
         ``°C``, ``mm/day`` or ``Pa``; None for values that are as the file gave them.
+    origin
+        None unless the values come straight from a file.
     """
 
     values: pd.DataFrame
     lonlat: pd.DataFrame | None
     unit: str | None = None
+    origin: Origin | None = None
 
     @property
     def is_daily(self) -> bool:
@@ -56,7 +79,7 @@ class Field:
     def at(self, places: pd.Index) -> Field:
         """Return these places, with NaN at any that the field lacks."""
         lonlat = None if self.lonlat is None else self.lonlat.reindex(places)
-        return Field(self.values.reindex(columns=places), lonlat, self.unit)
+        return replace(self, values=self.values.reindex(columns=places), lonlat=lonlat)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,6 +100,13 @@ class Weather(Result, Mapping[str, Field]):
         gives.
     source
         What messages call the weather.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> rows = pd.DataFrame({"month": ["2020-01", "2020-02"], "temp_f": [41, 50]})
+    >>> ec.read_weather(rows).tables()["monthly_weather.csv"].tmean_c.tolist()
+    [5.0, 10.0]
     """
 
     monthly: Mapping[str, Field]
@@ -194,7 +224,14 @@ class Weather(Result, Mapping[str, Field]):
         Parameters
         ----------
         balance_c
-            One balance point, or one for each place.
+            In °C: one balance point, or one for each place.
+        daily_sd_c
+            In °C, as places by calendar months; by default the weather's own.
+
+        References
+        ----------
+        Thom (1954), The rational relationship between heating degree days and temperature, Monthly
+        Weather Review 82.
         """
         excess = self.tmean_c.to_numpy() - np.reshape(balance_c, (-1, 1))
         sd = (self.daily_sd_c if daily_sd_c is None else daily_sd_c)[:, self.months.asi8 % 12]

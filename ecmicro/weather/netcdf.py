@@ -23,7 +23,7 @@ from ecmicro.limits import MOST_PANEL_CELLS, require_at_most
 from ecmicro.weather import variables
 from ecmicro.weather.accumulations import accumulation_unit, deaccumulated, is_accumulation
 from ecmicro.weather.calendar import FEWEST_STEPS, is_daily, solar_timezone
-from ecmicro.weather.model import ONE_PLACE, Field, Weather
+from ecmicro.weather.model import ONE_PLACE, Field, Origin, Weather
 from ecmicro.weather.settings import Reading
 from ecmicro.weather.units import MM, MM_A_DAY, Measured, impossible_finding
 
@@ -300,7 +300,12 @@ def _fields(
     if name == "tas" and per_day > 2 and reading.derive:
         statistics |= {"tasmax": periods.max(), "tasmin": periods.min()}
     whole = periods.count() >= FEWEST_STEPS * per_day
-    return {n: Field(each.where(whole), lonlat, new_unit) for n, each in statistics.items()}
+    stated = str(variable.attrs.get("units", ""))
+    origin = Origin(str(variable.name), stated, str(raw.unit), per_day if daily else 0)
+    return {
+        n: Field(each.where(whole), lonlat, new_unit, origin if n == name else None)
+        for n, each in statistics.items()
+    }
 
 
 def write_station_series(

@@ -160,7 +160,7 @@ def with_mean_temperature(weather: Weather) -> Weather:
         if not {"tasmax", "tasmin"} <= fields.keys() or len(units) > 1:
             return {}
         high, low = fields["tasmax"], fields["tasmin"]
-        middle = replace(high, values=(high.values + low.values) / 2)
+        middle = replace(high, values=(high.values + low.values) / 2, origin=None)
         return {"tas": overlay([middle, fields["tas"]]) if "tas" in fields else middle}
 
     daily, monthly = midpoint(weather.daily), midpoint(weather.monthly)
@@ -236,4 +236,4 @@ def overlay(fields: Sequence[Field], changed: list[float] | None = None) -> Fiel
     located = [each.lonlat for each in fields if each.lonlat is not None]
     lonlat = pd.concat(located).groupby(level=0).last().reindex(places) if located else None
     unit = next((each.unit for each in fields if each.unit), None)
-    return Field(pd.DataFrame(values, times, places), lonlat, unit)
+    return Field(pd.DataFrame(values, times, places), lonlat, unit, fields[-1].origin)

@@ -21,7 +21,7 @@ from ecmicro.io.tables import Table
 from ecmicro.io.usage_columns import MONTH, YEAR
 from ecmicro.weather import variables
 from ecmicro.weather.calendar import FEWEST_STEPS, is_daily, solar_timezone
-from ecmicro.weather.model import ONE_PLACE, Field, Weather
+from ecmicro.weather.model import ONE_PLACE, Field, Origin, Weather
 from ecmicro.weather.providers import follow_provider, readings
 from ecmicro.weather.settings import Reading
 from ecmicro.weather.units import (
@@ -69,14 +69,15 @@ def table_weather(table: Table, reading: Reading, taken: Sequence[str] = ()) -> 
     utc_zone = None if reading.for_load else "UTC"
     if "lon" in sites and sites.lon.notna().any():
         utc_zone = solar_timezone(sites.lon)
-    rows, units = read_steps(table, places, columns, reading, provider.units, utc_zone)
+    rows, units, origins = read_steps(table, places, columns, reading, provider.units, utc_zone)
     fields = {}
     for name in rows.dropna(axis=1, how="all"):
         values = rows[name].unstack("place").rename_axis(index=None, columns=None)
         if units[name] == MM:
             values = values.div(1 if is_daily(values.index) else values.index.days_in_month, axis=0)
         lonlat = sites[["lon", "lat"]].reindex(values.columns) if "lon" in sites else None
-        fields[name] = Field(values, lonlat, MM_A_DAY if units[name] == MM else units[name])
+        unit = MM_A_DAY if units[name] == MM else units[name]
+        fields[name] = Field(values, lonlat, unit, origins.get(name))
     return Weather.from_fields(fields, keyed_by, sites, table.findings, table.source)
 
 
@@ -90,8 +91,8 @@ def read_steps(
     targets: pd.DataFrame | None = None,
     summed: Sequence[str] = (),
     fewest_steps: float = FEWEST_STEPS,
-) -> tuple[pd.DataFrame, dict[str, str | None]]:
-    """Return converted variables by ``place`` and local day or month, and their units.
+) -> tuple[pd.DataFrame, dict[str, str | None], dict[str, Origin]]:
+    """Return converted variables by ``place`` and local day or month, their units and origins.
 
     Parameters
     ----------
@@ -148,7 +149,9 @@ def read_steps(
     how |= {"tasmax": "max", "tasmin": "min"}
     rows = by_day(table, times.loc[kept], values.loc[kept], how, fewest_steps)
     periods = rows.index.levels[1].to_period("D" if daily else "M")
-    return rows.set_axis(rows.index.set_levels(periods, level="date")), units
+    steps = int(times.steps.max()) if daily else 0
+    origins = {n: Origin(c, table.heading(c), headings[n], steps) for n, c in columns.items()}
+    return rows.set_axis(rows.index.set_levels(periods, level="date")), units, origins
 
 
 def columns_present(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:

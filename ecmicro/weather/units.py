@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -154,7 +154,7 @@ class Converter:
         if stated and own and own != named_unit(stated, DEPTH_UNITS):
             unit = heading
             self._note_own_unit(heading)
-        elif stated and own and (is_tenths(heading) or _steps_a_day(heading)):
+        elif stated and own and (is_tenths(heading) or steps_a_day(heading)):
             unit = heading
         depth = named_unit(unit, DEPTH_UNITS)
         negative = values[values < -0.1]
@@ -167,8 +167,8 @@ class Converter:
                 f"{self.source}: {heading!r} names no unit, and could be in mm, tenths of a mm or "
                 "inches. " + _how_to_state("precipitation", "mm or in", "precip_mm or precip_in")
             )
-        rate = _steps_a_day(unit)
-        mm = values * TO_MM[depth or "mm"] * (rate or 1) / (10 if is_tenths(unit) else 1)
+        rate = steps_a_day(unit)
+        mm = values * mm_per_unit(unit)
         # An hour's downpour may run at many times the rate of the wettest day.
         most = MOST_MM_A_DAY * ((24 if self.sub_daily else 1) if rate else np.maximum(days, 1))
         # Models and interpolated grids give tiny negative amounts for none.
@@ -196,6 +196,22 @@ def in_celsius(values: np.ndarray, unit: str) -> np.ndarray:
     """Convert from the unit of temperature that a heading names."""
     offset, factor = TO_CELSIUS[str(named_unit(unit, TEMPERATURE_UNITS))]
     return (values / (10 if is_tenths(unit) else 1) + offset) * factor
+
+
+def from_celsius(celsius: Any, unit: str) -> Any:
+    """Undo `in_celsius`."""
+    offset, factor = TO_CELSIUS[str(named_unit(unit, TEMPERATURE_UNITS))]
+    return (celsius / factor - offset) * (10 if is_tenths(unit) else 1)
+
+
+def mm_per_unit(unit: str) -> float:
+    """Return the mm in one unit of the depth that a heading names; for a rate, the mm a day.
+
+    >>> mm_per_unit("precip_in"), mm_per_unit("RR (0.1 mm)"), mm_per_unit("kg m-2 s-1")
+    (25.4, 0.1, 86400.0)
+    """
+    depth = TO_MM[named_unit(unit, DEPTH_UNITS) or "mm"]
+    return depth * (steps_a_day(unit) or 1) / (10 if is_tenths(unit) else 1)
 
 
 def only_possible_unit(
@@ -243,7 +259,7 @@ def impossible_finding(cases: list[str], values: int) -> list[Finding]:
     )
 
 
-def _steps_a_day(unit: str) -> float | None:
+def steps_a_day(unit: str) -> float | None:
     """Return how many of a rate's units of time make a day; None for a depth."""
     depths = "|".join(DEPTH_UNITS.values())
     for period, count in PER_DAY.items():

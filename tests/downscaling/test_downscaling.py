@@ -284,3 +284,22 @@ def test_a_run_in_an_open_unit_is_not_adjusted(one_station):
     runs = ec.read_model_runs(run.assign(temp=run.temp / 10, scenario="rcp85"))
     with pytest.raises(ec.InputError, match="names no unit"):
         ec.downscale(observed, runs=runs)
+
+
+def test_times_that_every_station_lacks_are_imputed_but_never_scored(inputs):
+    stations, predictors, _ = inputs
+    values = stations.values[12:]
+    values = values[values.index.month != 8]
+    gappy = replace(stations, values=values.drop(values.index[5::7]))
+    dropped, imputed = (ec.downscale(gappy, predictors, impute=i) for i in (False, True))
+    assert not np.allclose(imputed.fitted, dropped.fitted, atol=1e-3, equal_nan=True)
+    # Neither the year before the record nor the month that it never has is a gap.
+    assert imputed.stations.values.index.equals(values.index[: len(imputed.stations.values)])
+    assert len(imputed.stations.values) >= len(values) - 1
+    assert imputed.scores.n.tolist() == [len(gappy.values)] * 2
+
+
+def test_one_index_may_be_named_without_a_list(inputs, folder):
+    box = "psl:-4,0,38,42"
+    predictors = ec.read_predictors(folder / "reanalysis.nc", inputs[0], box)
+    assert box in ec.downscale(inputs[0], predictors, indices=box, cells=1).model.transfers[0].names

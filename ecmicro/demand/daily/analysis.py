@@ -29,7 +29,23 @@ QUANTILES = (0.01, 0.99)
 
 
 class DailyModels(NamedTuple):
-    """The fitted models, by zone. They are all that a projection needs."""
+    """The fitted models, by zone. They are all that a projection needs.
+
+    Attributes
+    ----------
+    demand, carbon_intensity
+        Each zone's `DailyModel`. The second predicts g/kWh, where that was given.
+    unit
+        Of demand, such as ``MW``; None if unknown.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> days = pd.date_range("2021-01-01", periods=60)
+    >>> rows = pd.DataFrame({"date": days, "tmean_c": days.day % 9, "mw": 90 - days.day % 9})
+    >>> ec.model_daily(ec.read_daily(rows, "mw"), draws=0, test=False).models.unit
+    'MW'
+    """
 
     demand: dict[str, DailyModel]
     carbon_intensity: dict[str, DailyModel]
@@ -132,6 +148,11 @@ def model_daily(
     DailyDemand
         The models, each day's prediction in the unit of demand, and the scores.
 
+    References
+    ----------
+    Carbon Monitor Power-Simulators (CMP-SIM v1.0) across countries: a data-driven approach to
+    simulate daily power generation.
+
     Examples
     --------
     >>> import ecmicro as ec
@@ -181,9 +202,9 @@ def _fit_and_predict(
     if record.carbon_intensity is not None and record.carbon_intensity.notna().any():
         carbon = into.carbon_intensity[zone] = fitted(record.carbon_intensity)
         with np.errstate(invalid="ignore", divide="ignore"):
-            alike = float(np.nan_to_num(demand.errors_.corr(carbon.errors_)))
+            correlation = float(np.nan_to_num(demand.errors_.corr(carbon.errors_)))
         intensity = carbon.predict_interval(record.features)
-        table = table.join(emissions(table, intensity, alike, into.unit))
+        table = table.join(emissions(table, intensity, correlation, into.unit))
     return table.loc[record.demand.index].rename_axis("date")
 
 

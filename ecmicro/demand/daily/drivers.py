@@ -11,6 +11,8 @@ from scipy.signal import lfilter
 from ecmicro.demand.daily.calendar import picked_by, public_holidays, recurring_holidays
 from ecmicro.errors import InputError, quote_some
 from ecmicro.limits import require_at_most
+from ecmicro.weather import units
+from ecmicro.weather.variables import COLUMNS, variable_name
 
 TEMPERATURE, HOLIDAY = "tmean_c", "holiday"
 # What these are when nothing is said of them: no pandemic.
@@ -110,11 +112,14 @@ class TrainingDays:
     ----------
     holiday_rules
         The rules that give the holidays of other years, where no country is known.
+    format_1
+        Whether ecmicro 0.1 read the days. It named some columns otherwise than today's reader.
     """
 
     days: pd.DataFrame
     country: str | None
     holiday_rules: list[str]
+    format_1: bool = False
 
     @classmethod
     def of(cls, features: pd.DataFrame, country: str | None) -> TrainingDays:
@@ -129,6 +134,7 @@ class TrainingDays:
 
         A value that the features lack is the history's, and failing that is filled in.
         """
+        features = _as_format_1(features, self.days) if self.format_1 else features
         first, last = features.index[[0, -1]]
         dates = pd.date_range(first - pd.Timedelta(days=LEAD_IN_DAYS), last + pd.Timedelta(days=2))
         days = features.reindex(dates, columns=self.days.columns).fillna(self.days.reindex(dates))
@@ -148,6 +154,25 @@ class TrainingDays:
         given = features.reindex(dates, columns=[TEMPERATURE])[TEMPERATURE]
         unknown = (given.isna() & past.reindex(dates).isna()).to_numpy()
         return unknown * (past - normal_values(past, past.index)).std()
+
+
+def _as_format_1(features: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
+    """Add the fitted columns that the features hold under today's names, in their fitted units."""
+    unused = features.columns.difference(fitted.columns)
+    by_variable = {variable_name(column): features[column] for column in unused}
+    found = {}
+    for name in fitted.columns.difference(features.columns):
+        variable = variable_name(name.removesuffix("_c"))
+        if variable not in COLUMNS or (values := by_variable.get(variable)) is None:
+            continue
+        if variable == "pr" and values.name == COLUMNS["pr"]:
+            values = values / units.mm_per_unit(name)
+        elif variable != "pr" and values.name == COLUMNS[variable] and not name.endswith("_c"):
+            named = units.named_unit(name, units.TEMPERATURE_UNITS)
+            unit = name if named else units.only_possible_unit(fitted[name].to_numpy(), True)
+            values = units.from_celsius(values, unit or "C")
+        found[name] = values
+    return features.assign(**found)
 
 
 def by_date(features: pd.DataFrame) -> pd.DataFrame:

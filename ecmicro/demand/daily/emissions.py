@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.statistics import Z_95
 from ecmicro.errors import InputError
 from ecmicro.io.columns import key
 
@@ -67,7 +68,7 @@ def emissions(
     factor, grams = tonnes_per_unit(unit), intensity["mean"].clip(lower=0)
     of_demand, of_intensity = demand.sd * grams, intensity.sd * demand["mean"]
     mean = demand["mean"] * grams + correlation * demand.sd * intensity.sd
-    half_width = 1.96 * np.sqrt(
+    half_width = Z_95 * np.sqrt(
         of_demand**2 + of_intensity**2 + 2 * correlation * of_demand * of_intensity
     )
     tonnes = {

@@ -14,13 +14,14 @@ from ecmicro.learn.bayesian_ridge import (
     solve,
 )
 from ecmicro.learn.splitters import Split, group_folds
+from ecmicro.panel.robust import MAD_TO_SD
 
 PASSES, ROUNDS = 3, 4
 # Errors are weighted as if they followed Student's t with these degrees of freedom.
 TAIL_DOF = 6
-MOST_PERSISTENCE = 0.85
+MOST_AUTOCORRELATION = 0.85
 # Residuals are less alike than the errors behind them, because the fit absorbs the slow part.
-ABSORBED_PERSISTENCE = 0.1
+ABSORBED_AUTOCORRELATION = 0.1
 
 FOLDS = 4
 YEAR = 364
@@ -94,15 +95,15 @@ class Fit(NamedTuple):
 
     Attributes
     ----------
-    persistence
-        The correlation of the errors of consecutive days.
+    autocorrelation
+        The lag-1 autocorrelation of the errors.
     noise_weights
         The coefficients of the log variance, on `Problem.noise_terms`.
     """
 
     posterior: Posterior
     prior: Prior
-    persistence: float
+    autocorrelation: float
     weights: np.ndarray
     noise_weights: np.ndarray
 
@@ -115,23 +116,23 @@ def stacked(blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
 
 def fit_terms(problem: Problem) -> Fit:
     """Alternate between the penalties and the model of the errors."""
-    prior, persistence = Prior.initial(problem.block.max() + 1), 0.5
+    prior, autocorrelation = Prior.initial(problem.block.max() + 1), 0.5
     every, weights = np.arange(len(problem.target)), np.ones(len(problem.target))
     consecutive = np.diff(problem.day) == 1
     for _ in range(PASSES):
-        moments = _moments(problem, every, persistence, weights)
+        moments = _moments(problem, every, autocorrelation, weights)
         prior = maximise_evidence(moments, problem.block, prior, ROUNDS)
         posterior = solve(moments, problem.block, prior)
         residual = problem.target - problem.design @ posterior.coefficients
-        squares = _innovations(residual[:, None], problem.day, persistence)[:, 0] ** 2
+        squares = _innovations(residual[:, None], problem.day, autocorrelation)[:, 0] ** 2
         squares /= squares.mean() or 1
         noise_weights = log_variance(problem.noise_terms, squares)
-        fit = Fit(posterior, prior, persistence, weights, noise_weights)
+        fit = Fit(posterior, prior, autocorrelation, weights, noise_weights)
 
         scaled = residual * weights
-        alike = (scaled[1:] * scaled[:-1])[consecutive].sum() / max(consecutive.sum(), 1)
-        alike /= np.mean(scaled**2) or 1
-        persistence = float(np.clip(alike + ABSORBED_PERSISTENCE, 0, MOST_PERSISTENCE))
+        lag_1 = (scaled[1:] * scaled[:-1])[consecutive].sum() / max(consecutive.sum(), 1)
+        lag_1 /= np.mean(scaled**2) or 1
+        autocorrelation = float(np.clip(lag_1 + ABSORBED_AUTOCORRELATION, 0, MOST_AUTOCORRELATION))
         usual = np.exp(problem.noise_terms @ noise_weights)
         weights = (TAIL_DOF * usual + squares) ** -0.5
         weights /= np.median(weights)
@@ -140,7 +141,7 @@ def fit_terms(problem: Problem) -> Fit:
 
 def held_out_errors(problem: Problem, fit: Fit, split: Split) -> tuple[np.ndarray, np.ndarray]:
     """Refit the coefficients without some days, and return their errors and the fit's variance."""
-    moments = _moments(problem, split.train, fit.persistence, fit.weights)
+    moments = _moments(problem, split.train, fit.autocorrelation, fit.weights)
     coefficients, root, _ = solve(moments, problem.block, fit.prior)
     design = problem.design[split.test]
     error = problem.target[split.test] - design @ coefficients
@@ -148,7 +149,7 @@ def held_out_errors(problem: Problem, fit: Fit, split: Split) -> tuple[np.ndarra
 
 
 def log_variance(terms: np.ndarray, squares: np.ndarray, penalty: float = 5.0) -> np.ndarray:
-    """Regress squared errors of mean 1 on some terms, with a log link and a cap on wild ones."""
+    """Regress squared errors of mean 1 on some terms, with a log link and a cap on outliers."""
     weights = np.zeros(terms.shape[1])
     curvature = terms.T @ terms + penalty * np.eye(len(weights))
     for _ in range(6):
@@ -158,17 +159,17 @@ def log_variance(terms: np.ndarray, squares: np.ndarray, penalty: float = 5.0) -
 
 
 def _moments(
-    problem: Problem, rows: np.ndarray, persistence: float, weights: np.ndarray
+    problem: Problem, rows: np.ndarray, autocorrelation: float, weights: np.ndarray
 ) -> Moments:
     both = np.column_stack([problem.design[rows], problem.target[rows]])
-    both = _innovations(both, problem.day[rows], persistence) * weights[rows, None]
+    both = _innovations(both, problem.day[rows], autocorrelation) * weights[rows, None]
     products = both.T @ both
     return Moments(products[:-1, :-1], products[:-1, -1], products[-1, -1], len(rows))
 
 
-def _innovations(columns: np.ndarray, day: np.ndarray, persistence: float) -> np.ndarray:
-    """Remove from each row what the row before it foretells, however many days back that is."""
-    carried = np.append(0, persistence ** np.diff(day).clip(max=100))[:, None]
+def _innovations(columns: np.ndarray, day: np.ndarray, autocorrelation: float) -> np.ndarray:
+    """Prais-Winsten transform: whiten AR(1) errors, however many days lie between rows."""
+    carried = np.append(0, autocorrelation ** np.diff(day).clip(max=100))[:, None]
     return (columns - carried * np.roll(columns, 1, axis=0)) / np.sqrt(1 - carried**2)
 
 
@@ -180,7 +181,7 @@ class ErrorModel(NamedTuple):
     standardised
         Each fitted day's held-out error, in its predicted standard deviations.
     widening
-        How much larger the errors were than predicted when the last year was foretold.
+        How much larger the errors were than predicted when the last year was forecast.
     """
 
     noise: float
@@ -218,4 +219,4 @@ class ErrorModel(NamedTuple):
 
 def robust_sd(values: np.ndarray) -> float:
     """Return the standard deviation about zero that the bulk of the values has."""
-    return float(1.4826 * np.median(np.abs(values)))
+    return float(MAD_TO_SD * np.median(np.abs(values)))

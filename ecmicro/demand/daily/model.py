@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ecmicro.core.result import draw
+from ecmicro.core.statistics import LOWER_QUANTILE, UPPER_QUANTILE
 from ecmicro.demand.daily import terms
 from ecmicro.demand.daily.calendar import recurring_dips
 from ecmicro.demand.daily.drivers import (
@@ -79,11 +80,30 @@ class DailyModel(RegressorMixin, BaseEstimator):
     power
         Demand is modelled as this power of itself: 0 for its log, 1 for itself. A target that is
         not always positive, such as net load, always takes 1.
+    seed
+        For the boosting and the held-out weeks.
 
     Attributes
     ----------
     errors_
         Each fitted day's held-out error, in standard deviations.
+
+    References
+    ----------
+    Eilers and Marx (1996), Flexible smoothing with B-splines and penalties, Statistical Science 11.
+
+    MacKay (1992), Bayesian interpolation, Neural Computation 4.
+
+    Friedman (2001), Greedy function approximation: a gradient boosting machine, Annals of
+    Statistics 29.
+
+    Examples
+    --------
+    >>> days = pd.date_range("2021-01-01", periods=120)
+    >>> features = pd.DataFrame({"tmean_c": days.day % 9}, days)
+    >>> model = DailyModel().fit(features, 90 - 2 * features.tmean_c)
+    >>> model.predict(features).head(3).round().tolist()
+    [88.0, 86.0, 84.0]
     """
 
     def __init__(self, country: str | None = None, power: float = 0.5, seed: int = 0) -> None:
@@ -92,7 +112,20 @@ class DailyModel(RegressorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: pd.DataFrame, y: ArrayLike) -> Self:
-        """Fit to the days whose demand is known. The others still lend their weather."""
+        """Fit to the days whose demand is known. The others still lend their weather.
+
+        Parameters
+        ----------
+        X
+            Features by date, with temperatures in °C.
+        y
+            Each row's demand, in any unit; NaN where unknown.
+
+        Returns
+        -------
+        DailyModel
+            Itself, fitted.
+        """
         demand = self._known(X, y)
         self.history_ = TrainingDays.of(X, self.country)
         self.scale_ = Scale.of(demand.to_numpy(), self.power if demand.min() > 0 else 1.0)
@@ -123,7 +156,20 @@ class DailyModel(RegressorMixin, BaseEstimator):
         return self.predict_interval(X)["mean"]
 
     def predict_interval(self, X: pd.DataFrame, quantiles: Sequence[float] = ()) -> pd.DataFrame:
-        """Return ``mean, sd, lower, upper, beyond_observed_c``, and quantiles such as ``q99``."""
+        """Return ``mean, sd, lower, upper, beyond_observed_c``, and quantiles such as ``q99``.
+
+        Parameters
+        ----------
+        X
+            Features by date, with temperatures in °C.
+        quantiles
+            Levels from 0.001 to 0.999.
+
+        Returns
+        -------
+        pandas.DataFrame
+            On the features' index, in the unit of demand. ``lower`` and ``upper`` hold 95%.
+        """
         check_is_fitted(self)
         if not all(0.001 <= level <= 0.999 for level in quantiles):
             raise InputError("Quantiles are shares from 0.001 to 0.999, such as 0.99.")
@@ -136,7 +182,9 @@ class DailyModel(RegressorMixin, BaseEstimator):
             for other in (self._estimate(warmed(days, s), dates) for s in (-shift, shift)):
                 variance += (other.within + other.step - estimate.within - estimate.step) ** 2 / 2
         sd, slope = np.sqrt(variance), self.scale_.slope(estimate.within)
-        levels = {"lower": 0.025, "upper": 0.975} | {quantile_name(q): q for q in quantiles}
+        levels = {"lower": LOWER_QUANTILE, "upper": UPPER_QUANTILE} | {
+            quantile_name(q): q for q in quantiles
+        }
         errors = self.uncertainty_.quantiles(np.array([*levels.values()]))
         columns = {"mean": self.scale_.expected(estimate.within, sd)}
         for name, error in zip(levels, errors, strict=True):
@@ -150,6 +198,18 @@ class DailyModel(RegressorMixin, BaseEstimator):
 
         Column 0 is the best estimate. The ``draws`` after it are models that the data also allow,
         the same in every call, so two climates can be compared draw by draw.
+
+        Parameters
+        ----------
+        X
+            Features by date, with temperatures in °C.
+        draws
+            How many models to draw from the posterior.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Days by draws, in the unit of demand.
         """
         check_is_fitted(self)
         estimate = self._estimate(self.history_.around(by_date(X)), dates_of(X), hold_level=True)

@@ -144,11 +144,11 @@ def read_daily(
         chosen = columns_present(table, choice.columns)
         taken += filter(None, time_columns(part, chosen))
         found = choice.of_table(part, [c for c in part.frame if c not in taken], chosen)
-        steps = read_steps(
+        steps, feature_units, _ = read_steps(
             part, places, found, replace(reading, columns=chosen),
             targets=targets, summed=summed, fewest_steps=FEWEST_STEPS,
         )  # fmt: skip
-        rows, guessed = as_features(*steps)
+        rows, guessed = as_features(steps, feature_units)
         findings.extend([*part.findings, *guessed])
         return rows.set_axis(rows.index.set_levels(rows.index.levels[1].to_timestamp(), level=1))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.statistics import least_squares
 from ecmicro.demand.daily.calendar import picked_by, recurring_holidays
 from ecmicro.demand.daily.drivers import (
     FELT,
@@ -163,7 +164,7 @@ def _strongest(features: pd.DataFrame, target: pd.Series) -> str | None:
     def error(name: str) -> float:
         x = ((features[name] - features[name].mean()) / features[name].std()).to_numpy()
         design = np.column_stack([known, x, x * x])
-        return float(np.var(target - design @ np.linalg.lstsq(design, target)[0]))
+        return float(np.var(least_squares(design, target.to_numpy()).residuals))
 
     return min(features.columns[features.nunique() > 10], key=error, default=None)
 

@@ -109,6 +109,14 @@ def climate_impact(
     ClimateImpact
         Impacts in the unit of the history, for the zones with 36 usable months or more.
 
+    References
+    ----------
+    Mixed impact of climate change on cold season residential electricity: a case study of Lanzhou
+    and Lhasa (the source of the ``paper`` method).
+
+    Friedman (2001), Greedy function approximation: a gradient boosting machine, Annals of
+    Statistics 29.
+
     Examples
     --------
     >>> import ecmicro as ec

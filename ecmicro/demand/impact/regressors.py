@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from ecmicro.core.statistics import t_95
 from ecmicro.demand.history import History
 from ecmicro.errors import InputError
 from ecmicro.learn.comparison import Comparison, compare_models
@@ -26,11 +26,11 @@ CANDIDATES = (
 )  # fmt: skip
 FOLDS = 10
 VALIDATION_SHARE = 0.2
-# Folds of whole years hardly change from one repeat to the next; only the seeds do.
 DAYS_IN_MEAN_MONTH = 365.25 / 12
+# Folds of whole years hardly change from one repeat to the next; only the seeds do.
 REPEATS = {"years": 3, "paper": 100}
 
-# The centres of equal cells across a box, as shares of its side.
+# The centres of equal cells across a window of weather, as shares of its side.
 CELLS = (np.arange(6) + 0.5) / 6
 # Refits only have to show a spread, for which this many values of the covariates are enough.
 MOST_ROWS_IN_REFITS = 12
@@ -135,10 +135,10 @@ class ClimateRegressor:
         return year_blocks(self.use.index)
 
     def mean_use_in(self, usual: pd.DataFrame) -> np.ndarray:
-        """Return mean use over boxes of weather, with the covariates as observed.
+        """Return mean use over windows of weather, with the covariates as observed.
 
-        A box is the mean ± one standard deviation, cut to the observed range. One that lies wholly
-        outside it gives NaN.
+        A window is the mean ± one standard deviation, cut to the observed range. One that lies
+        wholly outside it gives NaN.
 
         Parameters
         ----------
@@ -147,7 +147,7 @@ class ClimateRegressor:
 
         Returns
         -------
-        A column for each box. The first row is the estimate, and the others are the refits'.
+        A column for each window. The first row is the estimate, and the others are the refits'.
         """
         observed = self.features[self.climate]
         centre, spread = (usual[part][self.climate].to_numpy() for part in ("mean", "std"))
@@ -182,7 +182,7 @@ class ClimateRegressor:
         if len(refits) < 2:
             return np.full(refits.shape[1:], np.nan)
         count = len(np.unique(self.years))
-        return stats.t.ppf(0.975, count - 1) * np.sqrt(count / (count - 1)) * refits.std(0, ddof=1)
+        return t_95(count - 1) * np.sqrt(count / (count - 1)) * refits.std(0, ddof=1)
 
     def _fitted(self, rows: np.ndarray) -> Any:
         # A user's pipeline may pick columns by name; the table's models are quicker without names.

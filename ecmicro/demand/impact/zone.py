@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from ecmicro.core.result import Result, Summary
+from ecmicro.core.statistics import least_squares, t_95
 from ecmicro.demand.impact import FILES
 from ecmicro.demand.impact.regressors import ClimateRegressor, monthly_normals
 from ecmicro.errors import InputError
@@ -20,7 +21,7 @@ from ecmicro.learn.comparison import Comparison
 from ecmicro.learn.explanation import grid_of, individual_curves, partial_dependence
 from ecmicro.learn.scores import point_scores
 
-# With twelve months to look at, an impact must pass 1.5 times its own 95% half_width to count.
+# With twelve months to look at, an impact must pass 1.5 times its 95% half-width to count.
 SIMULTANEOUS = 1.5
 SMALLEST_IMPACT_PCT = 1.0
 # A trough is broad if four months lie within a tenth of the range of it; a sine's is not.
@@ -82,7 +83,7 @@ class ZoneImpact(Result):
     def least_squares(self) -> pd.DataFrame:
         """Return the linear model's terms, for the ``year`` and for the ``cold`` season."""
         fits = {
-            season: least_squares(self.features[rows], self.regressor.use[rows])
+            season: coefficient_table(self.features[rows], self.regressor.use[rows])
             for season, rows in self._seasons().items()
         }
         return stack_tables(fits, "season")
@@ -224,7 +225,7 @@ def zero_impact_c(months: pd.DataFrame) -> tuple[float, float]:
     return float(cold.mean()) if len(cold) else np.nan, float(warm.mean()) if len(warm) else np.nan
 
 
-def least_squares(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
+def coefficient_table(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
     """Return ``term, estimate, se, lower, upper, p_value, r2, n``, with classical errors.
 
     A column that the earlier ones determine, or that too few rows leave no room for, is NaN.
@@ -235,15 +236,15 @@ def least_squares(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
     for column in range(design.shape[1]):
         rank = np.linalg.matrix_rank(design[:, [*kept, column]], tol=1e-7)
         kept += [column] * bool(len(kept) < rank < len(use))
-    inverse, values = np.linalg.pinv(design[:, kept]), use.to_numpy()
-    residuals, dof = values - design[:, kept] @ (inverse @ values), len(use) - len(kept)
+    values = use.to_numpy()
+    fit = least_squares(design[:, kept], values)
     # Populations beside degrees are solved for in standard units, and carried back.
     back = np.diag([1.0, *1 / scales])
     back[0, 1:] = -centres / scales
-    weights = back[np.ix_(kept, kept)] @ inverse
-    estimate = weights @ values
-    se = np.sqrt((weights**2).sum(axis=1) * (residuals @ residuals) / dof)
-    half_width = stats.t.ppf(0.975, dof) * se
+    back = back[np.ix_(kept, kept)]
+    estimate, dof = back @ fit.coefficients, fit.dof
+    se = np.sqrt(np.diag(back @ fit.covariance @ back.T))
+    half_width = t_95(dof) * se
     columns = {
         "estimate": estimate,
         "se": se,
@@ -253,7 +254,7 @@ def least_squares(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
     }
     table = pd.DataFrame(columns, kept).reindex(range(design.shape[1]))
     table.insert(0, "term", ["intercept", *features.columns])
-    r2 = 1 - residuals.var() / values.var() if np.ptp(values) else np.nan
+    r2 = 1 - fit.residuals.var() / values.var() if np.ptp(values) else np.nan
     return table.assign(r2=r2, n=len(use))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ecmicro.core.result import Result, Summary
+from ecmicro.core.statistics import least_squares
 from ecmicro.demand.history import TooShort
 from ecmicro.demand.monthly.model import (
     FEWEST_MONTHS,
@@ -148,7 +149,7 @@ def _by_degree_days(past: pd.DataFrame, weather: Weather, ahead: pd.PeriodIndex)
     forecasts = []
     for design, daily in zip(designs, past.to_numpy() / days[:origin], strict=True):
         seen = np.flatnonzero(np.isfinite(daily))
-        forecasts.append(design[origin:] @ np.linalg.lstsq(design[seen], daily[seen])[0])
+        forecasts.append(design[origin:] @ least_squares(design[seen], daily[seen]).coefficients)
     return np.array(forecasts) * days[origin:]
 
 

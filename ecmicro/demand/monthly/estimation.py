@@ -1,4 +1,4 @@
-"""Fitting the weather response and the variation about it together."""
+"""Joint estimation of the weather response and the variance components."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ class Estimate:
 def estimate(
     log_use: np.ndarray, weather: Weather, daily_sd_c: np.ndarray, normal_precip_mm: np.ndarray
 ) -> Estimate:
-    """Alternate between the response and the sizes of the variation, then drop what is unclear."""
+    """Alternate between the response and the variance components, then drop insignificant terms."""
     start = np.tile(RESPONSE_PRIOR[:, 0], (len(log_use), 1))
     allowed = np.ones(start.shape, bool)
     allowed[:, PRECIPITATION] = np.isfinite(weather.precip_mm.to_numpy()).any(axis=1)
@@ -98,7 +98,7 @@ def estimate(
     fit = Estimate(
         log_use, weather, daily_sd_c, normal_precip_mm, start, allowed, variation, outlier_variance
     )
-    # A wild month would otherwise bend the very first fit.
+    # An outlier would otherwise bend the very first fit.
     fit = _downweight_outliers(_gauss_newton(fit, 2), 2 * OUTLYING)
     fit = _gauss_newton(fit, MOST_STEPS // 2)
     for _ in range(ROUNDS):
@@ -136,7 +136,7 @@ def _downweight_outliers(fit: Estimate, threshold: float) -> Estimate:
         fit = replace(fit, outlier_variance=outlier_variance)
         error, variance = fit.variation.model(fit.terms(linear, fit.free)).leave_one_out_errors()
         score = np.abs(error) / np.sqrt(variance)
-        # One wild month makes its neighbours look odd too.
+        # One outlier inflates its neighbours' leave-one-out errors too.
         outlying = (score > threshold) & (score > 0.8 * score.max(axis=1, keepdims=True))
         if not outlying.any():
             break
@@ -145,7 +145,7 @@ def _downweight_outliers(fit: Estimate, threshold: float) -> Estimate:
 
 
 def _drop_insignificant(fit: Estimate) -> Estimate:
-    """Set to 0 the slopes that could be chance, and the lags of zones that have no slope left."""
+    """Set to 0 the insignificant slopes, and the lags of zones that have no slope left."""
     covariance = fit.model().covariance()[:, :COEFFICIENTS, :COEFFICIENTS]
     sd = np.sqrt(covariance.diagonal(axis1=1, axis2=2).clip(0))
     # A slope is judged given its balance point: they trade off even where the response is sure.

@@ -61,7 +61,13 @@ class Forecast(Result):
         return _zone_households(self.history)
 
     def by_area(self) -> pd.DataFrame:
-        """Return each area's forecast. Their use adds up to that of their zone."""
+        """Return each area's forecast. Their use adds up to that of their zone.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``area_id, zone, month, hec, lower, upper``, in the unit of the history.
+        """
         return _with_usage(area_forecasts(self.history, self.table), self.history)
 
     def normalised(self) -> pd.DataFrame:
@@ -72,7 +78,23 @@ class Forecast(Result):
         return with_unit(rows, self.history.unit)
 
     def backtest(self, folds: int = 5) -> Backtest:
-        """Forecast each of the last years from the months before it, beside simpler methods."""
+        """Forecast each of the last years from the months before it, beside simpler methods.
+
+        Parameters
+        ----------
+        folds
+            How many years to forecast, as far as the history allows.
+
+        Returns
+        -------
+        Backtest
+            The forecasts of a rolling origin, beside what happened.
+
+        References
+        ----------
+        Tashman (2000), Out-of-sample tests of forecasting accuracy: an analysis and review,
+        International Journal of Forecasting 16.
+        """
         rows = backtest(self.model, self.history.weights, folds).rows
         return Backtest(with_unit(rows, self.history.unit))
 
@@ -124,6 +146,13 @@ def forecast_demand(
     -------
     Forecast
         In the unit of the history.
+
+    References
+    ----------
+    Fels (1986), PRISM: an introduction, Energy and Buildings 9.
+
+    Harvey (1989), Forecasting, Structural Time Series Models and the Kalman Filter, Cambridge
+    University Press.
 
     Examples
     --------

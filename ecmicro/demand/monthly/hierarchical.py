@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize
 from scipy.linalg import lapack
 
-# The expected standard deviation of each source, in natural logs of use: first of what all zones
+# The expected standard deviation of each component, in natural logs of use: first of what all zones
 # share, then of what each has alone. These and the figures below did best in backtests on the US
 # states, Los Angeles and the simulator. A territory's own data revises them.
 COMPONENTS = {
@@ -35,10 +35,10 @@ RESPONSE_PRIOR = np.array([
     (0.0, 0.01, 0.005),
 ])  # fmt: skip
 COEFFICIENTS = len(RESPONSE_PRIOR)
-# The share of a trend, and of a spell of high or low use, that is left a month later.
+# The share of a trend, and of an AR(1) departure, that is left a month later.
 TREND_DAMPING, AUTOCORRELATION = 0.97, 0.7
-# How far a log variance may lie from its expected value: in a territory, in all sources of one
-# zone together, and in one source of one zone.
+# How far a log variance may lie from its expected value: in a territory, in all components of one
+# zone together, and in one component of one zone.
 TERRITORY_SPREAD, ZONE_SPREAD, COMPONENT_SPREAD = 0.7, 0.8, 0.5
 FARTHEST_SHIFT = 8
 # No month is known to better than 0.1%, which keeps exact data from making the fit singular.
@@ -164,11 +164,11 @@ class Terms(NamedTuple):
 
 
 def component_kernels(months: int) -> np.ndarray:
-    """Return the covariance over time of each source at unit size."""
+    """Return the covariance over time of each component at unit size."""
     time = np.arange(months)
     apart = np.abs(time[:, None] - time)
     years = np.minimum(time[:, None], time) / 12
-    # Seasons sum to zero over a year, which leaves the level to the other sources.
+    # Seasons sum to zero over a year, which leaves the level to the other components.
     season = np.exp(-2 * np.sin(np.pi * apart / 12) ** 2)
     season -= season[0, :12].mean()
     season /= season[0, 0]
@@ -188,7 +188,7 @@ def component_kernels(months: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class VarianceComponents:
-    """The size of each source of variation, and of the zones' differences in response.
+    """The variance of each component of log use, and of the zones' differences in response.
 
     Attributes
     ----------
@@ -201,15 +201,15 @@ class VarianceComponents:
 
     @classmethod
     def expected(cls, zones: int) -> VarianceComponents:
-        sources = len(COMPONENTS)
-        return cls(zones, np.zeros(2 * sources + COEFFICIENTS + zones * (sources + 1)))
+        components = len(COMPONENTS)
+        return cls(zones, np.zeros(2 * components + COEFFICIENTS + zones * (components + 1)))
 
     def model(self, terms: Terms, ahead: int = 0) -> HierarchicalModel:
         """Return the model of log use, with paths that run ``ahead`` months past the data."""
         return self._model(terms, component_kernels(terms.values.shape[1] + ahead))
 
     def refitted(self, terms: Terms) -> VarianceComponents:
-        """Return the sizes that are most probable given the data."""
+        """Return the variances at their posterior mode."""
         kernels = component_kernels(terms.values.shape[1])
         # What all zones inform is known far better than the rest, which would slow the search.
         scale = np.ones(len(self.shifts))
@@ -240,7 +240,7 @@ class VarianceComponents:
 
     @cached_property
     def _variances(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of the shared sources, of the zones' coefficients, and of each zone's own sources."""
+        """Of the shared components, the zones' coefficients, and each zone's own components."""
         shared, coefficients, own, whole_zone, single = self._split(self.shifts)
         shared_sd, own_sd = np.array(list(COMPONENTS.values())).T
         by_zone = ZONE_SPREAD * whole_zone[:, None] + COMPONENT_SPREAD * single.reshape(

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from ecmicro.core.statistics import t_95
 from ecmicro.demand.history import TooShort
 from ecmicro.demand.monthly.estimation import Estimate, estimate
 from ecmicro.demand.monthly.hierarchical import COEFFICIENTS
@@ -30,7 +30,7 @@ MOST_MONTHS_AHEAD = 120
 MOST_ZONES = 300
 # Half a 95% interval, in standard deviations. It is that of Student's t, since the variances are
 # estimates and real errors have heavy tails.
-T_95 = special.stdtrit(10, 0.975)
+T_95 = float(t_95(10))
 
 FEWEST_MONTHS, FEWEST_ZONE_MONTHS = 24, 12
 # Older months say little about today's homes, and the work grows with the cube of their number.

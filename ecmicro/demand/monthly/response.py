@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.result import FileWriters, Result, Summary
+from ecmicro.core.statistics import Z_95
 from ecmicro.errors import count_of
 from ecmicro.findings import Finding
 from ecmicro.io.files import PathLike
@@ -45,6 +46,21 @@ class WeatherResponse(Result):
         The scatter of days about their month's mean, for weather that comes without days.
     observed_c
         The ``coldest`` and ``warmest`` monthly mean behind the fit.
+
+    References
+    ----------
+    Fels (1986), PRISM: an introduction, Energy and Buildings 9.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> months = pd.period_range("2020-01", periods=36, freq="M")
+    >>> rows = pd.DataFrame({"month": months, "tmean_c": 30 - 3 * abs(months.month - 7)})
+    >>> rows["hec"] = months.days_in_month * (10 + (rows.tmean_c - 20).clip(lower=0))
+    >>> response = ec.forecast_demand(ec.read_history(rows, "hec")).response
+    >>> mild, hot = response.curve("all", np.array([15.0, 30.0]))
+    >>> bool(hot > mild + 0.5)
+    True
     """
 
     parameters: pd.DataFrame
@@ -67,6 +83,11 @@ class WeatherResponse(Result):
             By zone. Unknown precipitation counts as normal.
         billed
             Spread use over the months in which it is billed. Otherwise it stays where it was used.
+
+        Returns
+        -------
+        pandas.DataFrame
+            1 in a month without heating or cooling, and with normal precipitation.
         """
         values = weather_factor(
             self.parameters.to_numpy(),
@@ -78,7 +99,18 @@ class WeatherResponse(Result):
         return pd.DataFrame(values, self.zones, weather.months)
 
     def hec(self, weather: Weather, *, billed: bool = True) -> pd.DataFrame:
-        """Return each month's use per household in this weather, with today's homes and habits."""
+        """Return each month's use per household in this weather, with today's homes and habits.
+
+        Parameters
+        ----------
+        weather, billed
+            As for `factor`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Zones by months, in the unit of the history that was fitted.
+        """
         months = weather.months
         base = self.base_hec.to_numpy()[:, months.month - 1] * months.days_in_month.to_numpy()
         return self.factor(weather, billed=billed) * base
@@ -101,7 +133,20 @@ class WeatherResponse(Result):
         return estimates
 
     def curve(self, zone: object, tmean_c: np.ndarray) -> np.ndarray:
-        """Return the share that heating and cooling add to base use in months this warm."""
+        """Return the share that heating and cooling add to base use in months this warm.
+
+        Parameters
+        ----------
+        zone
+            One of `zones`.
+        tmean_c
+            Monthly mean temperatures, in °C.
+
+        Returns
+        -------
+        numpy.ndarray
+            0.25 where use is a quarter above base use.
+        """
         months = pd.period_range("2001-01", periods=len(tmean_c), freq="M")
         temperatures = pd.DataFrame([tmean_c], [zone], months)
         scatter = np.full((1, 12), self.daily_sd_c.loc[zone].mean())
@@ -111,7 +156,7 @@ class WeatherResponse(Result):
     def to_frame(self) -> pd.DataFrame:
         """Return ``zone, term, estimate, lower, upper``, with 95% intervals."""
         estimate = self.estimates
-        half_width = 1.96 * np.sqrt(self.covariance.diagonal(axis1=1, axis2=2))
+        half_width = Z_95 * np.sqrt(self.covariance.diagonal(axis1=1, axis2=2))
         lower = np.maximum(estimate - half_width, np.where(NEVER_NEGATIVE, 0, -np.inf))
         columns = {"estimate": estimate, "lower": lower, "upper": estimate + half_width}
         rows = pd.DataFrame({name: frame.stack() for name, frame in columns.items()})
