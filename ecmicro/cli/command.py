@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ecmicro.core.options import Option
 from ecmicro.core.spelling import Flags, speaking
@@ -16,7 +17,8 @@ OUT = Option("out", Path, "The folder for the results.", "DIR", required=True)
 SCHEDULER = Option("scheduler", str, "A Dask scheduler to share the work with.", "ADDRESS")
 
 
-class Command(NamedTuple):
+@dataclass(frozen=True)
+class Command:
     """A command. Its description ends with a paragraph that starts with ``Example:``."""
 
     name: str

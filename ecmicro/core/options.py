@@ -47,6 +47,8 @@ class Option:
         The bounds of a number, or of each in a list.
     needs, excludes
         It can act only with all of the first, and with none of the second: options of its table.
+    when
+        Another option of its table, and the values of that with which this one can act.
     off
         A value that asks for nothing, and so applies anywhere.
     from_words
@@ -71,6 +73,7 @@ class Option:
     at_most: float = math.inf
     needs: tuple[str, ...] = ()
     excludes: tuple[str, ...] = ()
+    when: tuple[str, ...] = ()
     off: Any = None
     from_words: Callable[[list[str]], Any] | None = None
     table: str = ""
@@ -147,7 +150,7 @@ def pairs(words: Iterable[str]) -> dict[str, str]:
 
 
 def require_applicable(
-    options: Iterable[Option], given: Mapping[str, Any], spell: Callable[[Option], str]
+    options: Iterable[Option], given: Mapping[str, Any], spell: Callable[[Option, str], str]
 ) -> None:
     """Refuse an option that is given where it cannot act, so that none is ever ignored.
 
@@ -158,27 +161,31 @@ def require_applicable(
     given
         Values by `Option.path`.
     spell
-        How the interface writes an option.
+        How the interface writes an option, with any value.
 
     Examples
     --------
     >>> options = Options("", Option("keep", int, needs=("select",)), Option("select", str))
-    >>> require_applicable(options, {"keep": 3}, lambda option: option.dashed)
+    >>> require_applicable(options, {"keep": 3}, lambda option, value: option.dashed)
     Traceback (most recent call last):
     ecmicro.errors.InputError: --keep has no effect without --select. Add that, or leave it out.
     """
     options = list(options)
     asked = [option for option in options if option.is_asked_by(given.get(option.path))]
     for option in asked:
-        beside = [other for other in options if other.table == option.table]
-        if lacking := [each for each in beside if each.name in option.needs and each not in asked]:
-            raise without_effect(spell(option), [spell(lacking[0])])
-        if rivals := [
-            other for other in beside if other.name in option.excludes and other in asked
-        ]:
-            raise InputError(
-                f"{spell(option)} has no effect with {spell(rivals[0])}. Choose one of them."
-            )
+        for other in (each for each in options if each.table == option.table):
+            own, others = (spell(o, "false" if o.default is True else "") for o in (option, other))
+            if other.name in option.needs and other not in asked:
+                raise without_effect(own, [others])
+            if other.name in option.excludes and other in asked:
+                raise InputError(f"{own} has no effect with {others}. Choose one of them.")
+            if option.when[:1] == (other.name,):
+                chosen = str(given.get(other.path) or other.default).strip().lower()
+                if chosen in other.choices and chosen not in option.when[1:]:
+                    raise InputError(
+                        f"{own} has no effect with {spell(other, chosen)}. Leave it out, or use "
+                        f"{' or '.join(option.when[1:])}."
+                    )
 
 
 def without_effect(option: str, needed: Iterable[str]) -> InputError:

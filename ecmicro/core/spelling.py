@@ -68,10 +68,6 @@ class Interface(ABC):
     def spell(self, option: Option, value: str = "") -> str:
         """Write an option, with a value as a command would take it."""
 
-    def asking(self, option: Option) -> str:
-        """Write an option as it is when it asks for something: a switch that is on, turned off."""
-        return self.spell(option, "false" if option.default is True else "")
-
     def worded(self, message: str, scope: Iterable[Option] = ()) -> str:
         """Rewrite the flags in a message. ``scope`` has the options for the file at hand."""
         at_hand = [self.options[each.path] for each in scope if each.path in self.options]
@@ -194,7 +190,7 @@ def takes(
             passed = dict(zip(signature.parameters, arguments, strict=False)) | keywords
             given = {option.path: passed.get(name) for name, option in own.items()}
             with speaking(python):
-                require_applicable(own.values(), given, python.asking)
+                require_applicable(own.values(), given, python.spell)
                 return function(*arguments, **keywords)
 
         return checked

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.result import Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.ids import match_ids, unmatched_error
@@ -240,6 +241,7 @@ def _left_out(cells: pd.DataFrame, months: int, message: str) -> list[Finding]:
     )
 
 
+@takes()
 def zone_history(
     panel: Panel,
     zones: Zones,

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.names import as_names
+from ecmicro.core.spelling import takes
 from ecmicro.demand.history import History
+from ecmicro.demand.options import HISTORY
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.attributes import INCOME
@@ -39,6 +41,7 @@ COVARIATES = {
 OWN_COLUMNS = ("zone", "month", "use", "households")
 
 
+@takes(HISTORY)
 def read_history(
     source: PathLike | pd.DataFrame,
     target: str,

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.result import FileWriters, Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.downscaling.features import Recipe
 from ecmicro.downscaling.model import DownscalingModel, Method
+from ecmicro.downscaling.options import DOWNSCALING
 from ecmicro.downscaling.predictors import Fields, aligned
 from ecmicro.downscaling.runs import adjusted_run, changes, raw_at_stations, with_history
 from ecmicro.downscaling.stations import Stations
@@ -124,6 +126,7 @@ class Downscaling(Result):
         return pd.DataFrame(rows, columns=["station_id", "predictor", "slope"])
 
 
+@takes(DOWNSCALING)
 def downscale(
     stations: Stations | Weather,
     predictors: Fields | None = None,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.names import as_names
+from ecmicro.core.spelling import takes
 from ecmicro.downscaling.indices import parse_index
 from ecmicro.downscaling.stations import Stations
 from ecmicro.errors import InputError, quote_some
@@ -27,6 +28,7 @@ SYNOPTIC_KM = 1_500
 OUTSIDE_KM = (50, 450)
 
 
+@takes()
 def read_predictors(
     source: Sources, stations: Stations | Weather | None = None, indices: str | Sequence[str] = ()
 ) -> Weather:
@@ -54,6 +56,7 @@ def read_predictors(
     return _at_one_step(combine(read_parts(source, _large_scale(stations, indices))))
 
 
+@takes()
 def read_model_runs(
     source: Sources, stations: Stations | Weather | None = None, indices: str | Sequence[str] = ()
 ) -> dict[Run, Weather]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding
 from ecmicro.geometry.projection import centres_lonlat
@@ -120,6 +121,7 @@ class Stations:
         )
 
 
+@takes()
 def read_stations(
     source: Sources,
     target: str,

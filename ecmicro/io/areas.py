@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyogrio
 import shapely
 
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io import columns as names
@@ -19,6 +20,7 @@ from ecmicro.io.area_shapes import with_sound_shapes
 from ecmicro.io.attributes import attribute_columns
 from ecmicro.io.files import TABLE_SUFFIXES, PathLike, require_modest_if_zip
 from ecmicro.io.ids import id_column, match_ids, read_ids, respelled_finding, unmatched_error
+from ecmicro.io.options import AREAS, ATTRIBUTES
 from ecmicro.io.tables import NotThisTable, Table, read_each
 from ecmicro.limits import MOST_AREAS, require_at_most
 
@@ -26,6 +28,7 @@ PLACE_ROLES = ("area_id", "lon", "lat", "x", "y", "geometry")
 WKT = (r"geometry|geom|thegeom|wkt|shape",)
 
 
+@takes(AREAS)
 def read_areas(
     source: PathLike | pd.DataFrame,
     *,
@@ -81,6 +84,7 @@ def read_shapes(path: PathLike) -> gpd.GeoDataFrame:
     return shapes.set_geometry(shapes.make_valid())
 
 
+@takes(ATTRIBUTES)
 def join_attributes(
     areas: gpd.GeoDataFrame,
     source: PathLike | pd.DataFrame,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError
 from ecmicro.io.columns import find_column, missing_column
 from ecmicro.io.files import PathLike
@@ -14,6 +15,7 @@ from ecmicro.io.tables import Table, read_each, read_table
 ZONE = (r"zone", r".*(zone|cz|territory)(id|name|code)?")
 
 
+@takes()
 def read_zone_table(source: PathLike | pd.DataFrame) -> pd.Series:
     """Read each area's zone from a table such as ``zones.csv``.
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ecmicro import limits
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError
 from ecmicro.io.batches import is_database
 from ecmicro.io.bill_columns import HoldsBills
@@ -16,6 +17,7 @@ from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.files import WORKBOOK_SUFFIXES, PathLike, sources_of
 from ecmicro.io.usage import read_usage_rows
 from ecmicro.panel.from_totals import panel_of_totals
+from ecmicro.panel.options import CALENDARISATION, PRIVACY, USAGE
 from ecmicro.panel.panel import Panel
 from ecmicro.privacy import Privacy
 
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from ecmicro.weather.model import Weather
 
 
+@takes(USAGE, CALENDARISATION, PRIVACY)
 def read_usage(
     source: PathLike | Iterable[PathLike] | pd.DataFrame | DuckDBPyRelation,
     *,

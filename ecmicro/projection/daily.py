@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.result import FileWriters, Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.demand.daily.analysis import DailyModels
 from ecmicro.demand.daily.drivers import (
     AT_REST,
@@ -32,6 +33,7 @@ from ecmicro.projection.changes import (
     write_netcdf,
 )
 from ecmicro.projection.climates import require_cover
+from ecmicro.projection.options import PROJECTION
 from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
 from ecmicro.projection.periods import Years, parse_periods
 from ecmicro.weather.bias import delta_change, fit_adjustment
@@ -103,6 +105,7 @@ class DailyProjection(Result):
         return ["Projected daily demand", self.summary[shown].round(1)]
 
 
+@takes(PROJECTION)
 def project_daily(
     models: DailyModels,
     scenarios: Scenarios,

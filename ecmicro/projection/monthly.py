@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.result import FileWriters, Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.demand.history import History
 from ecmicro.demand.monthly.model import fit_demand
 from ecmicro.demand.monthly.response import RESPONSE_FILE, WeatherResponse
@@ -27,6 +28,7 @@ from ecmicro.projection.changes import (
     write_netcdf,
 )
 from ecmicro.projection.climates import bias_table, monthly_climates, normals, require_adjustment
+from ecmicro.projection.options import MONTHLY_PROJECTION, PROJECTION
 from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
 from ecmicro.projection.periods import Years, parse_periods
 from ecmicro.projection.responses import FittedRegressors, FittedResponse, Uses
@@ -110,6 +112,7 @@ class Projection(Result):
         return [title, self.summary[shown].round(1)]
 
 
+@takes(PROJECTION, MONTHLY_PROJECTION)
 def project_demand(
     history: History,
     scenarios: Scenarios,
@@ -177,8 +180,6 @@ def project_demand(
     spans, bias, method = parse_periods(periods), require_adjustment(bias), method.strip().lower()
     if method not in DRAWS:
         raise InputError(f"{method!r} is not a method of projection. Use {' or '.join(DRAWS)}.")
-    if method == "paper" and (adapt or response):
-        raise InputError("The paper's method has no cooling response to adapt or to reload.")
     announce, whole = progress or (lambda step: None), history
     if history.panel is not None:
         scenarios = scenarios.over_areas(

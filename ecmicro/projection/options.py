@@ -54,7 +54,15 @@ MONTHLY_PROJECTION = Options(
         "Take on a hotter zone's cooling, or auto.",
         "ZONE=HOTTER",
         choices=("auto",),
+        when=("method", "response"),
         from_words=lambda words: "auto" if words == ["auto"] else pairs(words),
     ),
-    Option("response", Path, "A saved weather response, in place of a new fit.", "ZIP", key=False),
+    Option(
+        "response",
+        Path,
+        "A saved weather response, in place of a new fit.",
+        "ZIP",
+        key=False,
+        when=("method", "response"),
+    ),
 )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.spelling import takes
 from ecmicro.demand.daily.emissions import grams_per_kwh
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
@@ -117,6 +118,7 @@ class Paths:
         return f"Paths of {names} from {self.table.year.min()} to {self.table.year.max()}"
 
 
+@takes()
 def read_paths(
     source: PathLike | pd.DataFrame, *, by: str | None = None, decimal: str | None = None
 ) -> Paths:

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.result import FileWriters, Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_ids
 from ecmicro.io.pairs import one_spelling
 from ecmicro.io.tidy import stack_tables
+from ecmicro.panel.options import USAGE
 from ecmicro.panel.panel import Panel
 from ecmicro.privacy import Privacy
 from ecmicro.rates.allowances import measure_use, shares_of
@@ -119,6 +121,7 @@ class RateDesign(Result):
         ]
 
 
+@takes(USAGE)
 def design_rates(
     usage: Any,
     zones: AnyZones,

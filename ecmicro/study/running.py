@@ -144,7 +144,7 @@ class Run:
         for stage in self.stages:
             if stage.required and (reason := self._reason_to_skip(stage)):
                 raise InputError(reason)
-        require_applicable(self.options_of(self.planned), self.study.by_path, self.interface.asking)
+        require_applicable(self.options_of(self.planned), self.study.by_path, self.interface.spell)
 
     @property
     def planned(self) -> list[Stage]:
@@ -302,7 +302,7 @@ class Run:
         settled = self.options_of([stage for stage in self.stages if stage.name not in lacking])
         flags = [option.dashed for option in settled if not self.study.is_file]
         unused = [
-            self.interface.asking(option)
+            self.interface.spell(option)
             for option in self.study.asked
             if option.table and option not in settled and option.dashed not in flags
         ]

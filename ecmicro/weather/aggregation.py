@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.geometry.projection import centres_lonlat, local_crs, project
@@ -56,6 +57,7 @@ def zone_labels(zones: pd.Series) -> pd.Index:
     return pd.Index(sorted(zones.unique(), key=spelling), name="zone")
 
 
+@takes()
 def weather_by_zone(
     weather: Weather,
     zones: pd.Series | HasZones,

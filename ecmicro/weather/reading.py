@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError
 from ecmicro.findings import finding_if_any, merge_findings, severity_of
 from ecmicro.geometry.projection import centres_lonlat
@@ -20,6 +21,7 @@ from ecmicro.io.tables import Table, read_each
 from ecmicro.weather.aggregation import NEAREST_STATIONS, nearest_places
 from ecmicro.weather.model import Field, Weather
 from ecmicro.weather.netcdf import NETCDF_SUFFIXES, netcdf_weather
+from ecmicro.weather.options import WEATHER
 from ecmicro.weather.providers import tables_under_preamble
 from ecmicro.weather.runs import Run, gather_runs, netcdf_labels, table_labels
 from ecmicro.weather.settings import Reading
@@ -35,6 +37,7 @@ Part: TypeAlias = tuple[dict[str, str], Weather]
 SAME_WITHIN = 0.05
 
 
+@takes(WEATHER)
 def read_weather(
     source: Sources,
     *,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.findings import Finding, merge_findings
 from ecmicro.geometry.projection import WGS84
@@ -16,6 +17,7 @@ from ecmicro.io.columns import require_roles
 from ecmicro.io.ids import match_ids
 from ecmicro.weather.aggregation import weather_by_zone
 from ecmicro.weather.model import Weather
+from ecmicro.weather.options import WEATHER
 from ecmicro.weather.reading import Sources, cells_around, read_runs, surface_weather
 from ecmicro.weather.runs import HISTORICAL, LABELS, Run
 from ecmicro.weather.settings import Reading
@@ -64,6 +66,7 @@ class Scenarios:
         return "\n".join([count_of(len(self.runs), "climate run"), *lines])
 
 
+@takes(WEATHER)
 def read_scenarios(
     source: Sources,
     *,

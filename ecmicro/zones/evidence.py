@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from ecmicro.core.names import as_names
 from ecmicro.core.result import Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding
 from ecmicro.geometry.projection import WGS84, plane_of, project
@@ -88,6 +89,7 @@ class ClimateEvidence(Result):
         return [self.conclusion, self.table.round(2)]
 
 
+@takes()
 def climate_evidence(
     zoning: Zoning,
     *,

@@ -1,14 +1,13 @@
 """The options for drawing zones, keeping given ones, and testing them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from ecmicro.core.options import Files, Names, Option, Options
 
-_DRAWN = ("existing",)
-
-DRAWING = Options(
-    "zones",
+_SPATIAL = ("method", "spatial")
+_OF_THE_SEARCH = (
     Option(
         "count",
         int | Literal["auto"],
@@ -18,7 +17,6 @@ DRAWING = Options(
         flag="--zones",
         keyword="n_zones",
         choices=("auto",),
-        excludes=_DRAWN,
     ),
     Option(
         "method",
@@ -26,21 +24,24 @@ DRAWING = Options(
         "How to draw them.",
         default="spatial",
         choices=("spatial", "kmeans", "ward", "dtw", "softdtw", "kshape"),
-        excludes=_DRAWN,
     ),
+    Option("max_pieces", int, "The most patches on the map; 3 per zone by default.", when=_SPATIAL),
+    Option("min_areas", int, "The fewest areas in a zone.", at_least=1, when=_SPATIAL),
+    Option("min_households", float, "The fewest in a zone.", at_least=0, when=_SPATIAL, off=0),
+    Option("compactness", float, "For spatial: the cost of boundaries.", "C", 1, when=_SPATIAL),
     Option(
-        "max_pieces", int, "The most patches on the map; 3 per zone by default.", excludes=_DRAWN
+        "weighted",
+        bool,
+        "Count each area by its households.",
+        default=False,
+        when=(*_SPATIAL, "kmeans"),
     ),
-    Option("min_areas", int, "The fewest areas in a zone.", at_least=1, excludes=_DRAWN),
-    Option("min_households", float, "The fewest homes in a zone.", at_least=0, excludes=_DRAWN),
-    Option("compactness", float, "For spatial: the cost of boundaries.", "C", 1, excludes=_DRAWN),
-    Option("weighted", bool, "Count each area by its households.", default=False, excludes=_DRAWN),
     Option(
         "normalise",
         str,
         "For kmeans: how to scale each series; sum by default.",
         choices=("sum", "mean", "profile"),
-        excludes=_DRAWN,
+        when=("method", "kmeans"),
     ),
     Option(
         "variables",
@@ -48,10 +49,11 @@ DRAWING = Options(
         "A column, such as elevation, to join the clustering.",
         "COLUMN",
         flag="--variable",
-        excludes=_DRAWN,
+        when=(*_SPATIAL, "kmeans", "ward"),
     ),
     Option("variable_share", float, default=0.25, flag=False, needs=("variables",)),
 )
+DRAWING = Options("zones", *(replace(each, excludes=("existing",)) for each in _OF_THE_SEARCH))
 ZONES = Options(
     "zones",
     Option("neighbours", Path, "Pairs of ids, or a GAL file, in place of the areas that touch."),

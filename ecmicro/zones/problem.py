@@ -52,20 +52,6 @@ class Settings:
                 "compactness and seed cannot be negative, and variable_share lies from "
                 "0 to under 1."
             )
-        only_for = {
-            "max_pieces": ["spatial"],
-            "min_areas": ["spatial"],
-            "min_households": ["spatial"],
-            "normalise": ["kmeans"],
-            "weighted": ["spatial", "kmeans"],
-            "variables": ["spatial", "kmeans", "ward"],
-        }
-        for option, methods in only_for.items():
-            if getattr(self, option) and self.method not in methods:
-                raise InputError(
-                    f"The method {self.method} cannot keep to {option}. Leave that out, or use "
-                    f"{' or '.join(methods)}."
-                )
 
     @property
     def piece_cap(self) -> int:

@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.names import as_names
+from ecmicro.core.spelling import takes
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any
 from ecmicro.panel.panel import Panel
 from ecmicro.zones.clustering import redraw, solve
+from ecmicro.zones.options import DRAWING
 from ecmicro.zones.problem import MethodName, Normalisation, Problem, Settings
 from ecmicro.zones.scores import has_pattern
 from ecmicro.zones.selection import ZoneCountCurve, choose_zone_count
@@ -38,6 +40,7 @@ class Solution(NamedTuple):
     curve: ZoneCountCurve | None
 
 
+@takes(DRAWING)
 def find_zones(
     panel: Panel,
     areas: gpd.GeoDataFrame,
@@ -127,12 +130,6 @@ def find_zones(
         Settings.variable_share if variable_share is None else variable_share,
         seed,
     )
-    if compactness is not None and method != "spatial":
-        raise InputError(
-            f"The method {method} cannot keep to compactness. Leave that out, or use spatial."
-        )
-    if variable_share is not None and not variables:
-        raise InputError("variable_share has no effect without variables. Name some, or omit it.")
     territory = match_territory(panel, areas, neighbours)
     if len(territory.seasons.months) < FEWEST_MONTHS:
         raise InputError(

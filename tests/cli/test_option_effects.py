@@ -348,7 +348,7 @@ def test_options_of_a_projection(history, past):
     assert differ(usual.lower, years(seed=1).lower)
     richer = years(paths=ec.read_paths(PATHS), income_elasticity=0.5)
     np.testing.assert_allclose(richer.hec, 4**0.5 * usual.hec)
-    with pytest.raises(ec.InputError, match="paper's method has no cooling response"):
+    with pytest.raises(ec.InputError, match='`response=` has no effect with `method="paper"`'):
         years(method="paper")
 
 

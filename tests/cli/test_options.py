@@ -136,10 +136,11 @@ ROUTES = [
         Option("variables", "--variable", "zones.variables", ["elevation_m", "income"]),
         Option("variable_share", None, "zones.variable_share", 0.5),
         Option("neighbours", "--neighbours", "zones.neighbours", "pairs.csv", named("099")),
+        *of("zones", method="spatial"),
         *of("zones", max_pieces=8, min_areas=3, min_households=9.5, compactness=0, weighted=True),
-        *of("zones", method="kmeans", normalise="mean"),
         seed(),
     ]),
+    ("find_zones", "zones", "zones", of("zones", method="kmeans", normalise="mean")),
     ("assign_zones", "zones", "zones", [
         Option("zones", "--zone-table", "zones.existing", "zones.csv", named("north")),
         Option("neighbours", "--neighbours", "zones.neighbours", "pairs.csv", named("099")),
@@ -267,8 +268,9 @@ ROUTES = [
         columns("--scenario-column", None),
         *of(None, decimal=".", temperature_unit="C", precipitation_unit="in"),
     ]),
+    ("project_demand", "project", "projection", of("projection", method="paper")),
     ("project_demand", "project", "projection", [
-        *of("projection", method="paper", bias="delta", adapt={"1": "2"}, income_elasticity=0.9),
+        *of("projection", bias="delta", adapt={"1": "2"}, income_elasticity=0.9),
         Option("response", "--response", None, "response.zip", lambda got: len(got.zones) == 2),
         PERIODS,
         PATHS,
@@ -495,8 +497,8 @@ def test_every_option_has_its_effect_tested():
     [
         ("zones", {"--compare": ["district", "official_zone"]}, "--compare is given 2 times"),
         ("zones", {"--column": ["month=a", "month=b"]}, "--column gives 'month' 2 times"),
-        ("zones", {"--method": "kmeans", "--compactness": 1}, "cannot keep to compactness"),
-        ("zones", {"--method": [], "--normalise": "sum"}, "cannot keep to normalise"),
+        ("zones", {"--method": "kmeans", "--compactness": 1}, "no effect with --method kmeans"),
+        ("zones", {"--method": [], "--normalise": "sum"}, "with --method spatial. Leave it"),
         ("zones", {"--zone-table": "zones.csv"}, "--method has no effect with --zone-table"),
         ("krige", {"POINTS": "areas.gpkg", "--at": "areas.gpkg", "--decimal": ","}, "on shapes"),
         ("panel", {"--crs": 3310}, "--crs has no effect without --areas"),
@@ -534,7 +536,7 @@ def test_a_flag_that_would_be_ignored_is_refused(city, command, name, flags, mes
     ("stage", "keys", "message"),
     [
         ("zones", {"zones.variable_share": 0.25}, "no effect without `variables`"),
-        ("zones", {"zones.compactness": 2}, "cannot keep to compactness"),
+        ("zones", {"zones.compactness": 2}, 'with `method = "ward"` under [zones]'),
         ("forecast", {"forecast.scenario": "a", "forecast.normal_weather": True}, "Choose one"),
         ("daily", {"daily.test": False, "daily.draws": 3}, "with `test = false` under [daily]"),
         ("downscaling", {"downscaling.lags": 1}, "Leave out `lags` under [downscaling]"),

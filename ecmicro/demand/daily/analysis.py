@@ -12,12 +12,14 @@ import pandas as pd
 from sklearn.base import clone
 
 from ecmicro.core.result import FileWriters, Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.demand.daily import FILES, MODEL_FILE
 from ecmicro.demand.daily.data import ONE_REGION, DailyData, Record, day_labels
 from ecmicro.demand.daily.emissions import emissions, tonnes_per_unit
 from ecmicro.demand.daily.estimation import OUTLYING
 from ecmicro.demand.daily.model import DailyModel
 from ecmicro.demand.daily.validation import Holdout, splits_of, validate
+from ecmicro.demand.options import DAILY_MODEL
 from ecmicro.errors import InputError
 from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.files import PathLike
@@ -116,6 +118,7 @@ class DailyDemand(Result):
         return stack_tables(tables, "zone", "test")
 
 
+@takes(DAILY_MODEL)
 def model_daily(
     data: DailyData,
     *,

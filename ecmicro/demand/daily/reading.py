@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.names import as_names
+from ecmicro.core.spelling import takes
 from ecmicro.demand.daily import activity
 from ecmicro.demand.daily.calendar import public_holidays
 from ecmicro.demand.daily.data import ONE_REGION, DailyData, Record, screened
@@ -18,6 +19,7 @@ from ecmicro.demand.daily.drivers import AT_REST, HOLIDAY, MOST_DAYS
 from ecmicro.demand.daily.emissions import grams_per_kwh, load_unit
 from ecmicro.demand.daily.features import FeatureChoice, as_features
 from ecmicro.demand.daily.weather import PopulationWeights, read_population, with_derived
+from ecmicro.demand.options import DAYS
 from ecmicro.errors import InputError, quote_some
 from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.columns import named_column
@@ -40,6 +42,7 @@ Sources: TypeAlias = Source | Iterable[PathLike]
 FEWEST_STEPS = 0.9
 
 
+@takes(DAYS)
 def read_daily(
     source: Sources,
     target: str,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core.result import Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.demand.history import History, area_weights
 from ecmicro.demand.monthly.backtest import Backtest, backtest
 from ecmicro.demand.monthly.model import NORMAL_YEARS, DemandModel, fit_demand
@@ -121,6 +122,7 @@ class Forecast(Result):
         return [self.title]
 
 
+@takes()
 def forecast_demand(
     history: History,
     months: int = 12,
