@@ -88,6 +88,24 @@ def cluster(scheduler: str | None) -> Iterator[None]:
     """Send parts of bills, per-zone fits and model searches to a Dask scheduler, if one is named.
 
     Its workers need the same ecmicro. They receive bills with hashed accounts, and no files.
+
+    Parameters
+    ----------
+    scheduler
+        An address such as ``tcp://host:8786``, or None for this machine's cores.
+
+    Returns
+    -------
+    context manager
+        Work is shared while its block runs. The results are the same either way.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> with ec.cluster(None):  # or ec.cluster("tcp://host:8786")
+    ...     panel = ec.read_usage(ec.simulate_city(30).usage)
+    >>> len(panel.area_ids)
+    30
     """
     if scheduler is None:
         yield

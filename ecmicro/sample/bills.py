@@ -18,15 +18,32 @@ def simulate_bills(
     defects: bool = True,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulate bills over the city's last months, for this many accounts in each area.
+    """Simulate account-level bills over a city's last months.
 
-    Returns ``account_id, area_id, start, end, kwh, read_type, class, heating, programme``. One area
-    in five is billed every other month.
+    One area in five is billed every other month.
 
     Parameters
     ----------
+    city
+        From `simulate_city`.
+    accounts, months
+        How many accounts each area has, and how many months are billed.
     defects
         Add move-ins, estimated reads, cancellations, rebills, net metering and some businesses.
+    seed
+        The same seed gives the same bills.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``account_id, area_id, start, end, kwh, read_type, class, heating, programme``.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> bills = ec.simulate_bills(ec.simulate_city(30), accounts=20, defects=False)
+    >>> bills.account_id.nunique()
+    600
     """
     if accounts < 1 or not 2 <= months <= len(city.weather.months):
         raise InputError(

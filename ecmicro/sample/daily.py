@@ -11,7 +11,28 @@ HOLIDAYS = ("01-01", "05-01", "07-04", "11-11", "12-25")
 
 
 def simulate_days(city: SimulatedCity, years: int = 3, seed: int = 0) -> pd.DataFrame:
-    """Return ``date, load_mw, carbon_intensity, tmean_c, wind, holiday`` for the last years."""
+    """Simulate a city's daily load, with its weather and holidays.
+
+    Parameters
+    ----------
+    city
+        From `simulate_city`.
+    years
+        How many of the city's last years to cover.
+    seed
+        The same seed gives the same days.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``date, load_mw, carbon_intensity, tmean_c, wind, holiday``. The intensity is in g/kWh.
+
+    Examples
+    --------
+    >>> import ecmicro as ec
+    >>> ec.simulate_days(ec.simulate_city(30), years=1).date.dt.month.nunique()
+    12
+    """
     rng, months = np.random.default_rng(seed), city.weather.months[-12 * years :]
     dates = pd.date_range(months[0].start_time, months[-1].end_time.normalize(), name="date")
 

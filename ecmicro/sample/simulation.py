@@ -71,6 +71,8 @@ def simulate_city(
     ----------
     size
         The number of areas.
+    months
+        The length of the record.
     noise
         Scales all that blurs the zones: differences in heating and cooling equipment, rooftop
         solar, and random variation from month to month.
@@ -78,6 +80,21 @@ def simulate_city(
         Scales the differences in climate. At 0 the city has no zones.
     defects
         Add suppressed cells, gaps, gross errors and net-metered areas.
+    seed
+        The same seed gives the same city.
+
+    Returns
+    -------
+    SimulatedCity
+        Its ``areas``, ``usage`` in kWh and ``stations``, and the truth that was planted.
+
+    Examples
+    --------
+    >>> city = simulate_city(40, months=24)
+    >>> city
+    Simulated city of 40 areas over 24 months
+    >>> city.usage.columns.tolist()
+    ['area_id', 'month', 'households', 'kwh']
     """
     if not FEWEST_AREAS <= size <= MOST_AREAS:
         raise InputError(f"A sample has from {FEWEST_AREAS} to {MOST_AREAS:,} areas, not {size:,}.")

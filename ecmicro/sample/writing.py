@@ -101,7 +101,29 @@ Every figure in this folder is simulated. The city is invented and is drawn in t
 
 
 def write_sample(folder: PathLike, size: int = 600, seed: int = 0) -> Path:
-    """Write a simulated study of ``size`` areas, and return the path of its study file."""
+    """Write a simulated city's files, and a study file that uses every stage.
+
+    Parameters
+    ----------
+    folder
+        It is made if it does not exist. An earlier sample there is replaced, unless it was edited.
+    size
+        The number of areas.
+    seed
+        The same seed gives the same files.
+
+    Returns
+    -------
+    pathlib.Path
+        The study file, for `run_study`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_sample(folder, size=30).name
+    'study.toml'
+    """
     record = {"command": "sample", "simulated": True, "size": size, "seed": seed}
     with replacing_results(
         folder, FILES, (), record, manifest="sample.json", refuse_edits=True

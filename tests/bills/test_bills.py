@@ -188,7 +188,7 @@ def test_a_database_table_and_a_relation_give_the_same_panel(bills, panel, tmp_p
         database.sql('CREATE TABLE "all bills" AS FROM frame; CREATE TABLE other AS SELECT 1')
         assert_same(ec.read_usage(database.sql('FROM "all bills"')), panel)
     assert_same(ec.read_usage(tmp_path / "billing.duckdb", table="All Bills"), panel)
-    with pytest.raises(ec.InputError, match="Name one with --table"):
+    with pytest.raises(ec.InputError, match="Name one with `table=`"):
         ec.read_usage(tmp_path / "billing.duckdb")
 
 

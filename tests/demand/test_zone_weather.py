@@ -39,7 +39,7 @@ def test_a_cold_station_falling_silent_does_not_warm_the_zone():
 @pytest.mark.parametrize(
     ("places", "areas", "message"),
     [
-        ({"station_id": list("abc"), "lon": LON, "lat": 35}, None, "--areas"),
+        ({"station_id": list("abc"), "lon": LON, "lat": 35}, None, "`areas=`"),
         ({"station_id": list("abc"), "lon": np.abs(LON), "lat": 35}, AREAS, "are negative"),
         ({"station_id": list("abc")}, AREAS, "no coordinates"),
         ({"zone": [1, 5, 6]}, None, "No area of zone '2'"),

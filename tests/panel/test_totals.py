@@ -117,9 +117,9 @@ def test_a_unit_may_stand_in_the_title_or_be_in_thousands(write):
 
 def test_single_accounts_cannot_pass_for_segments():
     rows = pd.DataFrame({"who": range(99), "zip": "90001", "month": "2022-01", "kwh": 500})
-    with pytest.raises(ec.InputError, match="--column account_id=who if they are single accounts"):
+    with pytest.raises(ec.InputError, match='"account_id": "who"}` if they are single accounts'):
         ec.read_usage(rows)
-    with pytest.raises(ec.InputError, match="one account's bill, say --column account_id"):
+    with pytest.raises(ec.InputError, match=r"one account's bill, say `columns=..account_id"):
         ec.read_usage(rows, columns={"segment": "who"})
 
 

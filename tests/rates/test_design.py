@@ -181,7 +181,7 @@ def test_the_jump_at_a_border_is_the_difference_in_allowance_at_the_price_step(p
 
 def test_the_present_tariff_may_have_other_zones(plain, zones, city):
     old = replace(FLAT, allowance_kwh_per_day={"West": 7, "East": 11})
-    with pytest.raises(ec.InputError, match="--present-zones"):
+    with pytest.raises(ec.InputError, match="`present_zones=`"):
         ec.design_rates(plain, zones, old, 0.55)
     design = ec.design_rates(plain, zones, old, 0.55, present_zones=city.areas.official_zone)
     first_tier = np.minimum(

@@ -161,7 +161,7 @@ def test_each_file_of_a_point_service_is_its_own_station(tmp_path):
 
 
 def test_rain_without_a_unit_is_refused_however_much_falls():
-    with pytest.raises(ec.InputError, match="--precipitation-unit"):
+    with pytest.raises(ec.InputError, match="`precipitation_unit=`"):
         ec.read_weather(pd.DataFrame({"date": DATES, "tmean_c": TMEAN, "precip": 10 * RAIN}))
 
 

@@ -48,9 +48,9 @@ def test_named_or_certain_units_give_the_same_weather(heading, factor, offset):
 
 def test_an_open_unit_is_refused_until_it_is_stated():
     winter = pd.DataFrame({"month": ["2020-01", "2020-02"], "temp": [32, 23], "precip": [1, 2]})
-    with pytest.raises(InputError, match="--temperature-unit"):
+    with pytest.raises(InputError, match="`temperature_unit=`"):
         read_weather(winter)
-    with pytest.raises(InputError, match="--precipitation-unit"):
+    with pytest.raises(InputError, match="`precipitation_unit=`"):
         read_weather(winter, temperature_unit="F")
     weather = read_weather(winter, temperature_unit="F", precipitation_unit="in")
     assert weather.tmean_c.iloc[0].tolist() == pytest.approx([0, -5])

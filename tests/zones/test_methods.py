@@ -77,7 +77,7 @@ def test_a_city_without_zones_is_said_to_have_none():
         ({"max_pieces": 2}, "cannot lie in 2 pieces"),
         ({"min_areas": 40}, "Lower the floor"),
         ({"method": "skater"}, "not one of"),
-        ({"method": "kmeans", "max_pieces": 5}, "cannot keep to max_pieces"),
+        ({"method": "kmeans", "max_pieces": 5}, "`max_pieces=` has no effect with"),
         ({"variables": ["height"]}, "no column 'height'"),
     ],
 )
