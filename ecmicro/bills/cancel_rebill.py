@@ -108,7 +108,9 @@ def reconcile(part: np.ndarray, rules: Rules) -> Reconciled:
     bills, keys, order = without("cancelled", _cancelled(bills, keys), bills, keys, order)
     if (credits := _credits(bills, keys)).any():
         bills["meter"][credits] ^= np.uint32(2**32 - 1)
-        bills, keys, order = _sorted(bills, kinds, order)
+        keys = _keys(bills, bills["account"].astype(np.int64), bills["area"], kinds)
+        again = np.argsort(keys, kind="stable")
+        bills, keys, order = bills.take(again), keys[again], order[again]
     replaced = np.append(keys[:-1] == keys[1:], False)[: len(keys)]
     repeats = repeats_of(bills, replaced)
     if kinds["tier"].any() and replaced.any():
@@ -162,32 +164,37 @@ def extra_days(part: np.ndarray, rules: Rules) -> np.ndarray:
 
 
 def _in_order(bills: np.ndarray, rules: Rules) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Number the accounts and the areas, and return `_sorted` bills. Of two, the later is last."""
-    bills = bills.copy()
-    bills["account"] = pd.factorize(bills["account"].copy())[0]
-    bills["area"] = rules.area_of[bills["area"]]
+    """Number the accounts and areas. Return the bills in order, their keys and ranks in time."""
     # A bill's date or its label says which is later, and else its place in the files.
     if (stated := bills["issued"].astype(np.int32) << 1 | (bills["flags"] & REBILL > 0)).any():
         bills = bills.take(np.argsort(stated, kind="stable"))
-    return _sorted(bills, rules.kinds)
-
-
-def _sorted(
-    bills: np.ndarray, kinds: np.ndarray, rank: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the bills by account, register and dates, their sort keys, and their ranks in time."""
-    # An account's bills in two areas are of two premises.
-    register = bills["account"].astype(np.int64) << 20 | bills["area"] + 1
-    for codes in (bills["meter"], kinds["part"][bills["kind"]] if kinds["part"].any() else None):
-        if codes is not None and codes.any():
-            register = np.unique(register, return_inverse=True)[1] << 32 | codes
-    codes, distinct = pd.factorize(register)
-    register = np.argsort(np.argsort(distinct))[codes]
-    start = bills["start"].astype(np.int64)
-    keys = (register << START_BITS | start + 2 ** (START_BITS - 1)) << LENGTH_BITS
-    keys |= bills["end"] - start
+    account, area = pd.factorize(bills["account"].copy())[0], rules.area_of[bills["area"]]
+    keys = _keys(bills, account, area, rules.kinds)
     order = np.argsort(keys, kind="stable")
-    return bills.take(order), keys[order], order if rank is None else rank[order]
+    bills = bills.take(order)
+    bills["account"], bills["area"] = account[order], area[order]
+    return bills, keys[order], order
+
+
+def _keys(
+    bills: np.ndarray, account: np.ndarray, area: np.ndarray, kinds: np.ndarray
+) -> np.ndarray:
+    """Return numbers that sort bills by account, register and dates."""
+    register, usual = account, np.zeros(len(account), area.dtype)
+    usual[account] = area
+    # An account's bills in two areas are of two premises.
+    premise = (area + 1) * (area != usual[account]).any()
+    for codes in (
+        premise,
+        bills["meter"],
+        kinds["part"][bills["kind"]] if kinds["part"].any() else 0,
+    ):
+        if np.any(codes):
+            register = np.unique(register << 32 | codes, return_inverse=True)[1]
+    start = bills["start"].astype(np.int64)
+    return (register << START_BITS | start + 2 ** (START_BITS - 1)) << LENGTH_BITS | bills[
+        "end"
+    ] - start
 
 
 def _credits(bills: np.ndarray, keys: np.ndarray) -> np.ndarray:

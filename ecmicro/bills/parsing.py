@@ -141,7 +141,10 @@ class Converter:
         uses = {column: self._numbers(named[column], column) for column in self.columns.usage}
         unread = np.all([~np.isfinite(usage) for usage in uses.values()], axis=0)
         undated = (start == NO_DAY) | (end == NO_DAY)
-        aside = np.isin(account, self._asides) | (account == 0) & unread & undated
+        aside = (
+            np.logical_or.reduce([account == each for each in self._asides])
+            | (account == 0) & unread & undated
+        )
         faults = [aside, account == 0, unread & (flags & CANCELLED == 0), undated]
         faults.append((end < start) | (end - start > LONGEST_BILL_DAYS))
         problem = np.zeros(len(bills), np.int8)
@@ -350,8 +353,14 @@ def _day_numbers(days: np.ndarray) -> np.ndarray:
 def _coded(column: pa.Array) -> tuple[np.ndarray, list[str]]:
     """Return each cell's position among the distinct texts, of which the last is the empty one."""
     coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
-    raw = pc.cast(pc.cast(coded.dictionary, pa.string()), pa.binary()).fill_null(b"").to_pylist()
-    texts = [each.decode(errors="replace").strip() for each in raw]
+    distinct = pc.cast(coded.dictionary, pa.string()).fill_null("")
+    try:
+        texts = pc.utf8_trim_whitespace(distinct).to_numpy(zero_copy_only=False).tolist()
+    except pa.ArrowException:
+        # A file that starts in ASCII may turn out not to be UTF-8.
+        texts = [
+            raw.decode(errors="replace").strip() for raw in distinct.view(pa.binary()).to_pylist()
+        ]
     return coded.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy(), [*texts, ""]
 
 

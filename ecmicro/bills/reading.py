@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.bills.parsing import PROBLEMS, Codebook, Converter
-from ecmicro.bills.records import BUCKETS, UNREADABLE, Slot, Spool, in_buckets
+from ecmicro.bills.records import BUCKETS, Slot, Spool, in_buckets
 from ecmicro.bills.repeats import UnknownColumns
 from ecmicro.errors import InputError, count_of
 from ecmicro.findings import MAJOR_SHARE, MOST_EXAMPLES, Finding, finding_if_any, severity_of
@@ -181,14 +181,17 @@ class _Converted(NamedTuple):
     ----------
     bad
         The number of each row that cannot be read, and why.
-    days
-        By the day that bills start on: their ``count``, their last ``end`` and a ``row`` of them.
+    months
+        For each month that bills start in: itself, their count, first start, last end and a row.
+    by_kind
+        The rows, and their use.
     """
 
     bills: np.ndarray
     bucket_starts: np.ndarray
     bad: list[tuple[int, str]]
-    days: pd.DataFrame
+    months: list[tuple[int, ...]]
+    by_kind: tuple[np.ndarray, np.ndarray]
     done: float
 
 
@@ -202,14 +205,28 @@ def _converted(converter: Converter, source: int, batch: Batch) -> _Converted:
         why = (PROBLEMS[code - 1] for code in problem[faulty])
         bad |= set(zip(numbers[faulty].tolist(), why, strict=True))
         bills, sound, numbers = bills[problem >= 0], bills[problem == 0], numbers[problem == 0]
-    first = sound["start"].min(initial=2**30)
-    day = sound["start"] - first
+    kind = sound["kind"].astype(np.intp)
+    by_kind = np.bincount(kind), np.bincount(kind, sound["usage"])
+    return _Converted(*in_buckets(bills), sorted(bad), _months(sound, numbers), by_kind, batch.done)
+
+
+def _months(bills: np.ndarray, numbers: np.ndarray) -> list[tuple[int, ...]]:
+    if not len(bills):
+        return []
+    start = bills["start"].astype(np.intp)
+    day = start - (first := start.min())
     count = np.bincount(day)
-    end, row = np.full(len(count), first), np.zeros(len(count), int)
-    np.maximum.at(end, day, sound["end"])
+    end, row = np.full(len(count), first, np.int32), np.zeros(len(count), int)
+    np.maximum.at(end, day, bills["end"].copy())
     row[day[::-1]] = numbers[::-1]
-    days = pd.DataFrame({"count": count, "end": end, "row": row}, first + np.arange(len(count)))
-    return _Converted(*in_buckets(bills), sorted(bad), days[count > 0], batch.done)
+    days = np.flatnonzero(count)
+    months, at = np.unique((first + days).astype("M8[D]").astype("M8[M]").astype(int), True)
+    totals, ends = np.add.reduceat(count[days], at), np.maximum.reduceat(end[days], at)
+    return [
+        *map(
+            tuple, np.column_stack([months, totals, first + days[at], ends, row[days[at]]]).tolist()
+        )
+    ]
 
 
 class _Census:
@@ -220,19 +237,11 @@ class _Census:
         self.months: dict[int, tuple[int, int, int, str]] = {}
 
     def add(self, read: _Converted, source: str) -> None:
-        sound = read.bills[read.bills["flags"] & UNREADABLE == 0] if read.bad else read.bills
-        for sums, weights in zip(self.by_kind, (None, sound["usage"]), strict=True):
-            sums.update(dict(enumerate(np.bincount(sound["kind"], weights).tolist())))
-        days = read.days.index.to_numpy()
-        months = days.astype("M8[D]").astype("M8[M]").astype(int).tolist()
-        for month, day, (count, end, row) in zip(
-            months, days.tolist(), read.days.to_numpy().tolist(), strict=True
-        ):
-            known, first, last, place = self.months.get(month) or (
-                0,
-                day,
-                end,
-                f"{source}, row {row}",
+        for sums, added in zip(self.by_kind, read.by_kind, strict=True):
+            sums.update(dict(enumerate(added.tolist())))
+        for month, count, day, end, row in read.months:
+            known, first, last, place = self.months.get(
+                month, (0, day, end, f"{source}, row {row}")
             )
             self.months[month] = known + count, min(first, day), max(last, end), place
 

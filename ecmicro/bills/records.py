@@ -102,10 +102,11 @@ def run_starts(changes: np.ndarray) -> np.ndarray:
 
 def whole_bills(bills: np.ndarray) -> np.ndarray:
     """Add up the parts of bills: the rows of an account and area that lie within another."""
+    same = bills["account"][1:] == bills["account"][:-1]
+    if not (same & (bills["start"][1:] < bills["end"][:-1])).any():
+        return bills
     home = bills["account"].astype(np.int64) << 20 | bills["area"]
     start, end = (home << 20 | bills[side] + 2**19 for side in ("start", "end"))
-    if (start[1:] >= end[:-1]).all():
-        return bills
     order = np.lexsort([-end, start])
     firsts = run_starts(end[order][1:] > np.maximum.accumulate(end[order])[:-1])
     whole = bills.take(order[firsts])

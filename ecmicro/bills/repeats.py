@@ -112,7 +112,8 @@ def repeats_of(bills: np.ndarray, replaced: np.ndarray) -> Repeats:
     differs[:, ANY] = same_file
     differs &= doubtful[:, None]
     differs[:, IDS.start :] &= (same_file & ~likely)[:, None]
-    standing = np.bincount(bills["account"][~replaced].astype(np.int64))
+    accounts = bills["account"].astype(np.int64)
+    standing = np.bincount(accounts, ~replaced)
     found, across = Repeats.none(), ~same_file & ~likely
     found.across_files[:] = (
         across.sum(),

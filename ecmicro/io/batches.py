@@ -24,7 +24,7 @@ from ecmicro.io.tables import Table, laid_out
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 # Smaller files are read whole, which also finds the notes and totals at their foot.
 STREAMED_FROM_BYTES = 4_000_000
-HEAD_BYTES, BATCH_BLOCKS, BATCH_ROWS = 200_000, 4, 500_000
+HEAD_BYTES, BATCH_BLOCKS, BATCH_ROWS = 200_000, 6, 500_000
 HEAD_ROWS = 2_000
 
 
