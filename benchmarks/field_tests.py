@@ -20,9 +20,9 @@ from measuring import print_row
 from scipy import stats
 from scipy.spatial.distance import cdist
 
+from ecmicro.core.parallel import map_parallel
 from ecmicro.geostat.field_tests import LEVEL, assess_field
 from ecmicro.panel.reading import read_usage
-from ecmicro.parallel import map_parallel
 from ecmicro.zonal.field_tests import assess_fields
 from ecmicro.zones.regionalisation import find_zones
 

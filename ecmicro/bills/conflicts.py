@@ -3,7 +3,7 @@
 import numpy as np
 
 from ecmicro.bills.records import run_starts
-from ecmicro.kernels import kernel
+from ecmicro.core.kernels import kernel
 
 # A cancellation is matched among this many earlier rows for its dates.
 MOST_EARLIER = 50

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.optimize import nnls
 
 from ecmicro.bills.calendarisation import Calendar, DayWeights
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
-from ecmicro.geometry.projection import centres_lonlat
+from ecmicro.core.crs import centres_lonlat
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
 from ecmicro.io.ids import match_ids
 from ecmicro.weather.aggregation import nearest_places
 from ecmicro.weather.model import Weather

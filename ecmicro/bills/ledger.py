@@ -11,8 +11,8 @@ import pandas as pd
 from ecmicro.bills.cancel_rebill import EVENTS, REASONS, Reconciled, Rules, extra_days
 from ecmicro.bills.reading import RawBills
 from ecmicro.bills.repeats import Repeats
-from ecmicro.findings import Finding, finding_if_any, severity_of
-from ecmicro.privacy import Privacy
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
+from ecmicro.core.privacy import Privacy
 
 READ, POOLED = "read", "small lines, pooled"
 IN_PANEL, MASKED, OUTSIDE = "in the panel", "masked for privacy", "outside the period"

@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ecmicro import limits
 from ecmicro.bills import repeats
 from ecmicro.bills.records import (
     BILL,
@@ -27,7 +26,8 @@ from ecmicro.bills.records import (
     RoundedId,
     hashes,
 )
-from ecmicro.errors import InputError
+from ecmicro.core import limits
+from ecmicro.core.errors import InputError
 from ecmicro.io import dates, numbers
 from ecmicro.io.batches import Batch
 from ecmicro.io.bill_columns import BillColumns

@@ -16,9 +16,11 @@ import pandas as pd
 from ecmicro.bills.parsing import PROBLEMS, Codebook, Converter
 from ecmicro.bills.records import BUCKETS, Slot, Spool, in_buckets
 from ecmicro.bills.repeats import UnknownColumns
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import MAJOR_SHARE, MOST_EXAMPLES, Finding, finding_if_any, severity_of
-from ecmicro.geometry.projection import WGS84
+from ecmicro.core.crs import WGS84
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import MAJOR_SHARE, MOST_EXAMPLES, Finding, finding_if_any, severity_of
+from ecmicro.core.limits import MOST_MONTHS, require_at_most
+from ecmicro.core.parallel import stream_parallel
 from ecmicro.io.batches import Batch, Stream, is_streamed, open_stream, whole
 from ecmicro.io.bill_columns import BillColumns, bill_columns
 from ecmicro.io.dates import main_span
@@ -26,8 +28,6 @@ from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.ids import match_keys
 from ecmicro.io.selection import select
 from ecmicro.io.tables import Table, read_each
-from ecmicro.limits import MOST_MONTHS, require_at_most
-from ecmicro.parallel import stream_parallel
 
 if TYPE_CHECKING:
     import geopandas as gpd

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.ids import SCIENTIFIC
 
 # Accounts and meters are hashes, and dates are days since 1970. `marks` has a byte for each slot of

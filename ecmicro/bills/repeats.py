@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ecmicro.bills.records import ESTIMATED, REBILL
-from ecmicro.errors import quote_some
-from ecmicro.findings import MAJOR_SHARE
+from ecmicro.core.errors import quote_some
+from ecmicro.core.findings import MAJOR_SHARE
 from ecmicro.io.repeats import (
     FEWEST_REPEATS,
     MOST_CORRECTED_SHARE,

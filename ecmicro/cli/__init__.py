@@ -9,7 +9,7 @@ import typer
 from ecmicro import __version__
 from ecmicro.cli import analyses, studies
 from ecmicro.cli.flags import StrictCommand, typer_function
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 COMMANDS = {command.name: command for command in (*studies.COMMANDS, *analyses.COMMANDS)}
 

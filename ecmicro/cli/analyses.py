@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from ecmicro.cli import terminal
 from ecmicro.cli.command import OUT, SCHEDULER, Command, Given
+from ecmicro.core.errors import InputError, count_of
 from ecmicro.core.options import SEED, Option, among, without_effect
 from ecmicro.core.spelling import Flags
 from ecmicro.core.stage import Stage
 from ecmicro.demand.options import DAYS, HISTORY
 from ecmicro.demand.stage import READ_HISTORY
 from ecmicro.downscaling.options import STATIONS
-from ecmicro.errors import InputError, count_of
 from ecmicro.geostat.options import POINTS
 from ecmicro.geostat.stage import KRIGE_POINTS, READ_POINTS
 from ecmicro.io.options import ATTRIBUTES
@@ -69,7 +69,7 @@ def _analysis(
 def _running(stages: Sequence[Stage], interface: Flags, given: Given) -> Iterator[Run]:
     """Yield the run that the flags describe, unless one of them would be ignored."""
     with terminal.progress("Starting") as step:
-        from ecmicro.parallel import cluster
+        from ecmicro.core.parallel import cluster
         from ecmicro.study.description import Study
         from ecmicro.study.running import Run
 

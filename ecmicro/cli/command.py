@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.options import Option
 from ecmicro.core.spelling import Flags, speaking
-from ecmicro.errors import InputError
 
 Given = Mapping[str, Any]
 """The valid values of the options that were typed, by `Option.path`."""

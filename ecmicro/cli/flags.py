@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.options import Files, Option, Roles, pairs
-from ecmicro.errors import InputError
 from ecmicro.io.options import SHAPEFILE_COMPANIONS
 
 METAVARS = {int: "N", float: "N", list[int]: "N", Path: "FILE", Files: "FILE..."}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ecmicro.cli import terminal
 from ecmicro.cli.command import OUT, SCHEDULER, Command, Given
+from ecmicro.core.errors import InputError
 from ecmicro.core.options import SEED, Files, Option, among
-from ecmicro.errors import InputError
 from ecmicro.io.options import AREAS
 from ecmicro.panel.options import CALENDARISATION, PRIVACY, USAGE
 
@@ -44,7 +44,7 @@ def _init(given: Given) -> None:
 
 def _run(given: Given) -> None:
     with terminal.progress("Starting") as step:
-        from ecmicro.parallel import cluster
+        from ecmicro.core.parallel import cluster
         from ecmicro.study.running import run_study
 
         with cluster(given.get("scheduler")):

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ecmicro.errors import count_of
+from ecmicro.core.errors import count_of
 
 if TYPE_CHECKING:
-    from ecmicro.findings import Finding
+    from ecmicro.core.findings import Finding
     from ecmicro.study.running import StudyResults
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_origin
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 Names = list[str]
 Files = list[Path]
@@ -168,7 +168,7 @@ def require_applicable(
     >>> options = Options("", Option("keep", int, needs=("select",)), Option("select", str))
     >>> require_applicable(options, {"keep": 3}, lambda option, value: option.dashed)
     Traceback (most recent call last):
-    ecmicro.errors.InputError: --keep has no effect without --select. Add that, or leave it out.
+    ecmicro.core.errors.InputError: --keep has no effect without --select. ...
     """
     options = list(options)
     asked = [option for option in options if option.is_asked_by(given.get(option.path))]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ecmicro.findings import Finding, by_severity, major
+from ecmicro.core.findings import Finding, by_severity, major
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

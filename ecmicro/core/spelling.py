@@ -16,8 +16,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import ParamSpec, TypeVar
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.options import Option, Roles, among, require_applicable
-from ecmicro.errors import InputError
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")

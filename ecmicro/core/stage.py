@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.options import Files, Option, Options
-from ecmicro.errors import InputError
 
 if TYPE_CHECKING:
+    from ecmicro.core.findings import Finding
     from ecmicro.core.result import Result
-    from ecmicro.findings import Finding
 
 
 class Skipped(InputError):

@@ -1,4 +1,4 @@
-"""Statistics that several packages share: 95% intervals, least squares and scaling."""
+"""Statistics that several packages share: 95% intervals, least squares, scales and medians."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
+MAD_TO_SD = 1.4826
 LOWER_QUANTILE, UPPER_QUANTILE = 0.025, 0.975
 Z_95 = float(ndtri(UPPER_QUANTILE))
 """The half-width of a 95% interval of a normal variable, in standard deviations."""
@@ -130,3 +131,15 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     order = np.argsort(p_values)
     stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(stepped, 1)[np.argsort(order)]
+
+
+def nanmedian(values: np.ndarray, axis: int) -> np.ndarray:
+    """Return the median of what is not NaN; NaN, without a warning, where nothing is.
+
+    Sorting whole rows is several times faster than `numpy.nanmedian` on short series.
+    """
+    ordered = np.sort(values, axis=axis)
+    count = (~np.isnan(values)).sum(axis=axis, keepdims=True)
+    low = np.take_along_axis(ordered, np.maximum(count - 1, 0) // 2, axis)
+    high = np.take_along_axis(ordered, count // 2, axis)
+    return ((low + high) / 2).squeeze(axis)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.ids import match_ids, unmatched_error
 from ecmicro.io.tidy import long_table, with_unit
 from ecmicro.panel.panel import Panel

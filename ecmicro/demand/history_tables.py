@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.core.names import as_names
 from ecmicro.core.spelling import takes
 from ecmicro.demand.history import History
 from ecmicro.demand.options import HISTORY
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.attributes import INCOME
 from ecmicro.io.columns import find_column, key, missing_column, named_column, require_roles
 from ecmicro.io.days import read_days

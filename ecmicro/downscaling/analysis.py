@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.downscaling.features import Recipe
@@ -25,8 +27,6 @@ from ecmicro.downscaling.validation import (
     held_out_scores,
     with_interval,
 )
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.splitters import year_folds
 from ecmicro.weather.model import Weather

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.weather.calendar import monthly_climatology
 
 # The standard deviation, in years, of the window that defines a run's slow change.

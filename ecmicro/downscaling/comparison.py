@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 import pandas as pd
 
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.result import Result, Summary
 from ecmicro.downscaling import COMPARISON_FILES
 from ecmicro.downscaling.analysis import matched
@@ -15,7 +16,6 @@ from ecmicro.downscaling.features import Recipe
 from ecmicro.downscaling.model import DownscalingModel, Method
 from ecmicro.downscaling.predictors import Fields
 from ecmicro.downscaling.stations import Stations
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.fitting import run_fits
 from ecmicro.learn.regressors import Model, make_regressor, models_by_label

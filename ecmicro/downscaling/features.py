@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.crs import great_circle_km
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.core.names import as_names
 from ecmicro.downscaling.indices import index_pattern, leading_patterns, parse_index
 from ecmicro.downscaling.predictors import Fields, nearest_cells
-from ecmicro.errors import InputError, quote_some
-from ecmicro.geometry.projection import great_circle_km
 
 Anomalies = Mapping[str, pd.DataFrame]
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.downscaling.anomalies import Climatology, weather_and_change, without_trend
 from ecmicro.downscaling.calibration import Amounts, Drift
 from ecmicro.downscaling.features import Anomalies, Features, Recipe
 from ecmicro.downscaling.format_1 import as_format_1
 from ecmicro.downscaling.predictors import Fields, aligned, nearest_cells, regridded
 from ecmicro.downscaling.stations import Stations
-from ecmicro.errors import InputError, quote_some
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
 from ecmicro.learn.fitting import run_fits

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.core.names import as_names
 from ecmicro.core.spelling import takes
 from ecmicro.downscaling.indices import parse_index
 from ecmicro.downscaling.stations import Stations
-from ecmicro.errors import InputError, quote_some
 from ecmicro.weather.aggregation import nearest_places
 from ecmicro.weather.model import Field, Weather
 from ecmicro.weather.reading import Sources, combine, read_parts, read_runs, with_mean_temperature

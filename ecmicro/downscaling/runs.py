@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.downscaling.predictors import Fields, mixed_steps, nearest_cells, regridded
 from ecmicro.downscaling.stations import Stations
-from ecmicro.errors import InputError, quote_some
 from ecmicro.weather.bias import Quantity, delta_change, fit_adjustment
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Field

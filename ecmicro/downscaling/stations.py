@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.crs import centres_lonlat
+from ecmicro.core.errors import InputError, count_of, quote_some
+from ecmicro.core.findings import Finding
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError, count_of, quote_some
-from ecmicro.findings import Finding
-from ecmicro.geometry.projection import centres_lonlat
 from ecmicro.io.columns import key, named_column
 from ecmicro.io.tables import Table
 from ecmicro.weather.aggregation import FAR_KM, nearest_places

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
@@ -42,7 +42,7 @@ class Layout:
         known = coordinates[np.isfinite(coordinates).all(axis=1)]
         if not (in_degrees and len(known)):
             return cls(None, tuple(rest.columns))
-        from ecmicro.geometry.projection import local_crs
+        from ecmicro.core.crs import local_crs
 
         return cls(local_crs(*known.T), tuple(rest.columns))
 
@@ -67,7 +67,7 @@ class Layout:
                 f"{kinds[in_degrees]}. Give both in the same way."
             )
         if self.plane is not None and in_degrees:
-            from ecmicro.geometry.projection import project
+            from ecmicro.core.crs import project
 
             coordinates = project(coordinates[:, 0], coordinates[:, 1], self.plane)
         if not isinstance(table, pd.DataFrame) and rest.shape[1] == len(self.covariates):
@@ -153,7 +153,7 @@ def to_degrees(coordinates: np.ndarray, crs: Any) -> np.ndarray:
 
 
 def _check_degrees(coordinates: np.ndarray) -> None:
-    from ecmicro.geometry.projection import require_degrees
+    from ecmicro.core.crs import require_degrees
 
     require_degrees(coordinates[:, 0], coordinates[:, 1], "The points")
 

@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from scipy.special import gammaln, kve
 
-from ecmicro.kernels import kernel
+from ecmicro.core.kernels import kernel
 
 FAMILIES = ("exponential", "matern", "gaussian", "spherical")
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.geostat.correlation import FAMILIES, correlation, correlation_table, fill_covariances
 
 JITTER = 1e-8

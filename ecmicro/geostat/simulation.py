@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import cholesky
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
+from ecmicro.core.limits import MOST_PREDICTION_CELLS, require_at_most
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.vecchia import MOST_EXACT, coarse_to_fine, whitening_matrix
-from ecmicro.limits import MOST_PREDICTION_CELLS, require_at_most
 
 Seed = int | np.random.Generator
 

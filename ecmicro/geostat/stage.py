@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ecmicro.core.errors import InputError, count_of
 from ecmicro.core.stage import Need, Stage, Workspace
-from ecmicro.errors import InputError, count_of
 from ecmicro.geostat.options import KRIGING_MODEL, POINTS
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def _read(work: Workspace) -> None:
 
 
 def _krige(work: Workspace) -> None:
-    from ecmicro.findings import finding_if_any
+    from ecmicro.core.findings import finding_if_any
     from ecmicro.geostat.kriging import fit_kriging
     from ecmicro.geostat.lognormal import from_log10
 

@@ -18,10 +18,10 @@ from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial import KDTree
 
+from ecmicro.core.kernels import kernel
+from ecmicro.core.parallel import core_count, map_parallel
 from ecmicro.geostat.correlation import look_up
 from ecmicro.geostat.covariance import Covariance
-from ecmicro.kernels import kernel
-from ecmicro.parallel import core_count, map_parallel
 
 MOST_EXACT = 1000
 """Up to this many points, kriging and simulation use the whole covariance matrix."""

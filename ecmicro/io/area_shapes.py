@@ -6,9 +6,9 @@ import pandas as pd
 import pyproj
 import shapely
 
-from ecmicro.errors import InputError
-from ecmicro.findings import finding_if_any
-from ecmicro.geometry.projection import WGS84, require_degrees
+from ecmicro.core.crs import WGS84, require_degrees
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import finding_if_any
 from ecmicro.io.tables import Table
 
 SOUTHERNMOST_TOWN = -56.0

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyogrio
 import shapely
 
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any
+from ecmicro.core.limits import MOST_AREAS, require_at_most
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io import columns as names
 from ecmicro.io.area_shapes import with_sound_shapes
 from ecmicro.io.attributes import attribute_columns
@@ -22,7 +23,6 @@ from ecmicro.io.files import TABLE_SUFFIXES, PathLike, require_modest_if_zip
 from ecmicro.io.ids import id_column, match_ids, read_ids, respelled_finding, unmatched_error
 from ecmicro.io.options import AREAS, ATTRIBUTES
 from ecmicro.io.tables import NotThisTable, Table, read_each
-from ecmicro.limits import MOST_AREAS, require_at_most
 
 PLACE_ROLES = ("area_id", "lon", "lat", "x", "y", "geometry")
 WKT = (r"geometry|geom|thegeom|wkt|shape",)

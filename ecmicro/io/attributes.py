@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.io.columns import find_column, key, named_column
 from ecmicro.io.energy_columns import HOUSEHOLDS
 from ecmicro.io.tables import Table

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.io.delimited import dialect_of, read_rows
 from ecmicro.io.files import WORKBOOK_SUFFIXES
 from ecmicro.io.grids import grid_of_text

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io import labels
 from ecmicro.io.columns import (
     AREA_ID,

@@ -5,7 +5,7 @@ import shlex
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.io.tables import NotThisTable, Table
 
 # Each role lists patterns for a column's key, the surest first. The first pattern that matches

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 MONTH_NAMES = (
     "january", "february", "march", "april", "may", "june",

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.dates import looks_like_date
 from ecmicro.io.files import sniffed
 from ecmicro.io.numbers import looks_like_number

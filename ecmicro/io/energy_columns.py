@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import finding_if_any
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import finding_if_any
 from ecmicro.io import fuels, labels, numbers
 from ecmicro.io.columns import advice, key, named_columns, spelled_out, words
 from ecmicro.io.labels import Kind

@@ -14,8 +14,8 @@ from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
-from ecmicro.errors import InputError
-from ecmicro.limits import MOST_ARCHIVE_EXPANSION
+from ecmicro.core.errors import InputError
+from ecmicro.core.limits import MOST_ARCHIVE_EXPANSION
 
 PathLike = str | os.PathLike[str]
 

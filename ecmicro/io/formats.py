@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 if TYPE_CHECKING:
     import geopandas as gpd

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.columns import key, words
 
 ELECTRICITY, GAS = "electricity", "gas"

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.delimited import Dialect, dialect_of, read_rows
 
 OPEN_POINT = r"-?[1-9]\d{0,2}\.\d{3}"

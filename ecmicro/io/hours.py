@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.io.columns import find_column, key
 from ecmicro.io.dates import looks_like_date
 from ecmicro.io.days import DATE, read_days

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.io.columns import AREA_ID, find_column, key, missing_column
 from ecmicro.io.tables import Table
 

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.io import fuels
 from ecmicro.io.columns import advice, key, named_columns, spelled_out, words
 from ecmicro.io.dates import looks_like_date

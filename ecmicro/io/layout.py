@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.io.dates import looks_like_date
 from ecmicro.io.delimited import SAMPLE_ROWS
 from ecmicro.io.grids import overfull_row

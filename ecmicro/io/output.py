@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import json
 import shutil
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ecmicro import __version__
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.files import PathLike
 from ecmicro.io.formats import format_of
 from ecmicro.io.formats import write_csv as write_csv
@@ -107,20 +106,6 @@ def write_result(
             write_csv(table, to / f"{prefix}{name}")
         for name, write in files.items():
             write(to / f"{prefix}{name}")
-
-
-def writes_safely(write: Callable[..., None]) -> Callable[..., None]:
-    """Make a result's ``write(folder)`` all or nothing, and keep any file that is in its way."""
-
-    @functools.wraps(write)
-    def safely(result: object, folder: PathLike, *arguments: Any, **options: Any) -> None:
-        folder = Path(folder)
-        if is_staging(folder.parent):
-            return write(result, folder, *arguments, **options)
-        with _adding_files(folder, write.__qualname__) as fresh:
-            return write(result, fresh, *arguments, **options)
-
-    return safely
 
 
 @contextmanager

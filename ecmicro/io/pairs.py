@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError
 from ecmicro.io.columns import find_column, missing_column
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import id_column, read_ids

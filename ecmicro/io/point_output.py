@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.formats import GEOTIFF_FORMATS, SHAPE_FORMATS, TABLE_FORMATS, format_of, write_table
 from ecmicro.io.points import Points
 

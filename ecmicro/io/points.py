@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.io import columns as names
 from ecmicro.io.files import PathLike
 from ecmicro.io.tables import NotThisTable, Table, read_each
@@ -109,7 +109,7 @@ def _coordinates(
     if kind == "plane" and crs is None:
         return pd.DataFrame({"x": east, "y": north})
 
-    from ecmicro.geometry.projection import require_degrees
+    from ecmicro.core.crs import require_degrees
 
     # Failed geocoding leaves zeros, which would put a point off the coast of Africa.
     at_origin = (east == 0) & (north == 0)

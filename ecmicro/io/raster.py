@@ -9,7 +9,7 @@ from pyproj import CRS, Transformer
 from rasterio.io import MemoryFile
 from rasterio.transform import Affine
 
-from ecmicro.geometry.projection import WGS84
+from ecmicro.core.crs import WGS84
 from ecmicro.io.formats import GEOTIFF_FORMATS, format_of
 
 _MOST_WEB_PIXELS = 1200

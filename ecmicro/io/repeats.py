@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.io.columns import advice, key
 from ecmicro.io.tables import Table
 

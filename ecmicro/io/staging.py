@@ -22,7 +22,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 PREFIX = ".ecmicro-"
 LARGE_BYTES = 50_000_000

@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from ecmicro import __version__
-from ecmicro.errors import InputError, count_of
+from ecmicro.core.errors import InputError, count_of
 from ecmicro.io.files import PathLike, require_modest_if_zip
 from ecmicro.io.formats import refuse_other_formats
 from ecmicro.io.output import replacing_file

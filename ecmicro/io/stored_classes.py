@@ -49,7 +49,7 @@ MODELS = {
     "Kriging": "ecmicro.geostat.kriging.estimator.Kriging",
     "Covariance": "ecmicro.geostat.covariance.Covariance",
     "CovarianceStructure": "ecmicro.geostat.covariance.Structure",
-    "Finding": "ecmicro.findings.Finding",
+    "Finding": "ecmicro.core.findings.Finding",
 }
 # Only in a study's cache, which is made again whenever the code has changed.
 CACHED = {

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.io import numbers
 from ecmicro.io.delimited import SAMPLE_ROWS
 from ecmicro.io.files import WORKBOOK_SUFFIXES, PathLike, unpack

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any, severity_of
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.io import dates, fuels
 from ecmicro.io.batches import is_database, is_streamed, open_stream
 from ecmicro.io.bill_columns import HoldsBills, holds_bills

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io import labels
 from ecmicro.io.columns import (
     find_column,

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.result import draw
-from ecmicro.errors import InputError
 from ecmicro.learn.fitting import Progress, TrainingTable, run_fits
 from ecmicro.learn.regressors import Model, make_regressor, models_by_label
 from ecmicro.learn.scores import SCORES, loss_named, point_scores

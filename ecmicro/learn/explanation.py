@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import ensemble, tree
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.learn.scores import loss_named
 from ecmicro.learn.tree_models import AdaBoost, TreeModel
 from ecmicro.learn.trees import LEAF, Trees, mean_over_grid

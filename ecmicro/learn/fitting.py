@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
+from ecmicro.core.parallel import stream_anywhere
 from ecmicro.learn.regressors import Model, make_regressor
 from ecmicro.learn.splitters import Split
-from ecmicro.parallel import stream_anywhere
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")

@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.learn.bayesian_ridge import Moments, Prior, maximise_evidence, solve
 
 MOST_LEVELS = 7

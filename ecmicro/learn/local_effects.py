@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.learn.explanation import predict_table
 from ecmicro.learn.gam import MOST_LEVELS
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.kernels import kernel
 from ecmicro.core.statistics import least_squares
-from ecmicro.errors import InputError
-from ecmicro.kernels import kernel
 
 # The chance of fitting a run of noise, from which Friedman derives the spans between knots.
 RUN_PROBABILITY = 0.05

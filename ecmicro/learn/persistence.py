@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.state import NotPlain, encode
 
 # In standard deviations of the target: far above rounding, far below any model's error.

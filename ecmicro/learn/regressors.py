@@ -9,7 +9,7 @@ from typing import Any, Literal
 from scipy.stats import loguniform, randint, uniform
 from sklearn.base import clone
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.learn.standardising import Standardised
 
 # A name in the table, or any scikit-learn estimator or pipeline.

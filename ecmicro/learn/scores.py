@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 
 def rmse(observed: ArrayLike, mean: ArrayLike) -> float:

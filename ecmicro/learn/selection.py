@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import digamma
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.kernels import kernel
 from ecmicro.core.statistics import column_sd
-from ecmicro.errors import InputError
-from ecmicro.kernels import kernel
 from ecmicro.learn.regressors import name_among
 from ecmicro.learn.tree_models import ExtraTrees
 from ecmicro.learn.trees import split_gains

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ecmicro.errors import InputError, count_of
+from ecmicro.core.errors import InputError, count_of
 
 
 class Split(NamedTuple):

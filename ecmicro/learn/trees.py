@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ecmicro.kernels import kernel
+from ecmicro.core.kernels import kernel
 
 LEAF = -1
 

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.result import draw
-from ecmicro.errors import InputError
 from ecmicro.learn.fitting import Progress, TrainingTable, run_fits
 from ecmicro.learn.regressors import REGRESSORS, Model, Space, make_regressor, regressor_name
 from ecmicro.learn.scores import loss_named

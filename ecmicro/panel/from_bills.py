@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ecmicro import limits
 from ecmicro.bills.calendarisation import Calendar, Cells, DayWeights, calendarise
 from ecmicro.bills.cancel_rebill import Reconciled, Rules, reconcile
 from ecmicro.bills.ledger import IN_PANEL, MASKED, OUTSIDE, Ledger, rules_for
 from ecmicro.bills.reading import RawBills
-from ecmicro.findings import Finding, merge_findings
+from ecmicro.core import limits
+from ecmicro.core.findings import Finding, merge_findings
+from ecmicro.core.parallel import stream_anywhere
+from ecmicro.core.privacy import MOST_SHARE_OF_A_POOL, Privacy
 from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.panel.screening import require_usable, screening_findings, with_gross_errors_flagged
-from ecmicro.parallel import stream_anywhere
-from ecmicro.privacy import MOST_SHARE_OF_A_POOL, Privacy
 
 if TYPE_CHECKING:
     import geopandas as gpd

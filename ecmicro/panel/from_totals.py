@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ecmicro import limits
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any, merge_findings
+from ecmicro.core import limits
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any, merge_findings
+from ecmicro.core.privacy import Privacy
 from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.ids import match_ids
 from ecmicro.io.usage import VALUES, UsageRows
@@ -20,7 +21,6 @@ from ecmicro.panel.screening import (
     with_gross_errors_flagged,
 )
 from ecmicro.panel.totals import combine, month_name, row_name
-from ecmicro.privacy import Privacy
 
 # Above this a month's figure is no average home's, and below it hardly an area's total.
 LARGEST_AVERAGE = {"kWh": 3_000, "therms": 300}

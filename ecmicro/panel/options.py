@@ -1,8 +1,8 @@
 """The options for reading usage, and the privacy rule."""
 
+from ecmicro.core.limits import MEMORY_GB
 from ecmicro.core.options import Files, Names, Option, Options
 from ecmicro.io.options import DECIMAL, columns
-from ecmicro.limits import MEMORY_GB
 
 USAGE = Options(
     "usage",

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding
 from ecmicro.io.dates import to_months
 
 # A cell's code in `Panel.flag_codes` is its position here.

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ecmicro import limits
+from ecmicro.core import limits
+from ecmicro.core.errors import InputError
+from ecmicro.core.privacy import Privacy
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError
 from ecmicro.io.batches import is_database
 from ecmicro.io.bill_columns import HoldsBills
 from ecmicro.io.energy_columns import UsageOptions
@@ -19,7 +20,6 @@ from ecmicro.io.usage import read_usage_rows
 from ecmicro.panel.from_totals import panel_of_totals
 from ecmicro.panel.options import CALENDARISATION, PRIVACY, USAGE
 from ecmicro.panel.panel import Panel
-from ecmicro.privacy import Privacy
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
-from ecmicro.findings import MOST_EXAMPLES, Finding, finding_if_any, severity_of
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import MOST_EXAMPLES, Finding, finding_if_any, severity_of
+from ecmicro.core.privacy import Privacy
+from ecmicro.core.statistics import MAD_TO_SD, nanmedian
 from ecmicro.panel.panel import FLAGS, FULL_COVERAGE, Panel
-from ecmicro.panel.robust import MAD_TO_SD, nanmedian
-from ecmicro.privacy import Privacy
 
 # Weather moves a month's use by tens of per cent; billing errors move it by multiples.
 GROSS_RATIO = 2.5

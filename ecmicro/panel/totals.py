@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any, severity_of
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.columns import key
 from ecmicro.io.dates import main_span
 from ecmicro.io.energy_columns import UsageOptions

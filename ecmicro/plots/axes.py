@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase, SubFigure
 
-from ecmicro.errors import InputError, count_of
+from ecmicro.core.errors import InputError, count_of
 from ecmicro.plots.style import new_figure
 
 Target = Axes | Sequence[Axes] | SubFigure | None

@@ -19,6 +19,7 @@ PLOTS = {
     "zonal.ModelComparison": "zonal_checks.plot_model_comparison",
     "zonal.Surface": "surface.plot_surface",
     "zonal.Imputation": "surface.plot_imputation",
+    "geostat.Variogram": "variogram.plot_variogram",
     "weather.Weather": "forecast.plot_weather",
     "learn.Comparison": "learning.plot_comparison",
     "learn.Tuning": "learning.plot_tuning",

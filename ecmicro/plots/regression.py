@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.core.errors import InputError, count_of, quote_some
 from ecmicro.plots.axes import Target, canvas_of, panels, shared_labels, shared_legend
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import INK, MUTED, short_tick, styled, zone_colours

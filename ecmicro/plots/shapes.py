@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.path import Path
 
-from ecmicro.geometry.projection import WGS84, plane_of, project
+from ecmicro.core.crs import WGS84, plane_of, project
 from ecmicro.plots.style import INK, MUTED
 
 MOST_VERTICES = 600_000

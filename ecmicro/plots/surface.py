@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
+from ecmicro.core.errors import InputError, count_of, quote_some
 from ecmicro.core.names import as_names
-from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.io.raster import to_web_map
 from ecmicro.plots.axes import Target, canvas_of, panels, shared_labels, shared_legend
 from ecmicro.plots.layers import ImageLayer

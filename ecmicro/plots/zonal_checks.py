@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.plots.axes import Target, canvas_of, panels, shared_legend
 from ecmicro.plots.style import ACCENT, FAINT, INK, MUTED, styled, zone_colours
 from ecmicro.zonal.model_comparison import MODEL_NAMES, VALIDATION_NAMES

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.tidy import long_table
 from ecmicro.projection.periods import Years
 from ecmicro.weather.bias import METHODS, Quantity, delta_change, fit_adjustment

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.demand.daily.analysis import DailyModels
@@ -21,8 +23,6 @@ from ecmicro.demand.daily.drivers import (
 )
 from ecmicro.demand.daily.emissions import tonnes_per_unit
 from ecmicro.demand.daily.model import DailyModel
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
 from ecmicro.io.tidy import with_unit
 from ecmicro.projection.changes import (
     KEYS,

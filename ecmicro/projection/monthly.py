@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of, quote_some
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.demand.history import History
 from ecmicro.demand.monthly.model import fit_demand
 from ecmicro.demand.monthly.response import RESPONSE_FILE, WeatherResponse
-from ecmicro.errors import InputError, count_of, quote_some
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.tidy import stack_tables, with_unit
 from ecmicro.projection.changes import (
     KEYS,

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
 from ecmicro.core.spelling import takes
 from ecmicro.demand.daily.emissions import grams_per_kwh
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
 from ecmicro.io.columns import find_column, key, missing_column
 from ecmicro.io.dates import year_number
 from ecmicro.io.files import PathLike

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.dates import YEARS
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.demand.impact.regressors import ClimateRegressor, monthly_normals
 from ecmicro.demand.monthly.response import WeatherResponse
-from ecmicro.errors import InputError, quote_some
 from ecmicro.projection.climates import normals
 from ecmicro.weather.model import Weather
 

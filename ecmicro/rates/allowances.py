@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.privacy import Privacy
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.privacy import Privacy
 from ecmicro.rates.billing import Dimensions, Grouping, Services
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.seasons import ALL

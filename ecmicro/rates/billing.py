@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.bills.records import run_starts
+from ecmicro.core.errors import InputError, count_of, quote_some
 from ecmicro.core.names import sorted_zones
-from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.core.privacy import Privacy
 from ecmicro.io.columns import key
 from ecmicro.io.ids import match_ids
-from ecmicro.privacy import Privacy
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.seasons import ALL, season_of_days
 from ecmicro.rates.tariff import Tariff, label_key

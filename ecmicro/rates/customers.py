@@ -15,11 +15,11 @@ from ecmicro.bills.cancel_rebill import reconcile
 from ecmicro.bills.ledger import Ledger, rules_for
 from ecmicro.bills.reading import read_bills, spool_bytes
 from ecmicro.bills.records import Slot, Spool, whole_bills
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
+from ecmicro.core.parallel import stream_anywhere
 from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.panel.panel import months_between
-from ecmicro.parallel import stream_anywhere
 
 if TYPE_CHECKING:
     import geopandas as gpd

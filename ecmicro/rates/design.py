@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any, merge_findings
+from ecmicro.core.privacy import Privacy
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any, merge_findings
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_ids
 from ecmicro.io.pairs import one_spelling
 from ecmicro.io.tidy import stack_tables
 from ecmicro.panel.options import USAGE
 from ecmicro.panel.panel import Panel
-from ecmicro.privacy import Privacy
 from ecmicro.rates.allowances import measure_use, shares_of
 from ecmicro.rates.billing import AppliedTariff, Dimensions, Zones
 from ecmicro.rates.climate import Source, combined, to_normal_weather, to_projected_climates

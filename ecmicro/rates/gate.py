@@ -17,12 +17,12 @@ import pandas as pd
 
 from ecmicro.bills.calendarisation import Calendar, by_month
 from ecmicro.bills.ledger import IN_PANEL, MASKED, OUTSIDE, POOLED, READ
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, severity_of
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, severity_of
+from ecmicro.core.parallel import stream_anywhere
+from ecmicro.core.privacy import MOST_SHARE_OF_A_POOL, Privacy
 from ecmicro.io.ids import match_ids
 from ecmicro.panel.panel import FLAGS, Panel
-from ecmicro.parallel import stream_anywhere
-from ecmicro.privacy import MOST_SHARE_OF_A_POOL, Privacy
 from ecmicro.rates.billing import Dimensions, Grouping, Services, Tally
 from ecmicro.rates.customers import Customers, Part
 

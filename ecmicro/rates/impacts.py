@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ecmicro.privacy import Privacy, coarsened
+from ecmicro.core.privacy import Privacy, coarsened
 from ecmicro.rates.allowances import bin_of
 from ecmicro.rates.billing import AppliedTariff, Dimensions, Services, Tally
 from ecmicro.rates.customers import Customers, Part

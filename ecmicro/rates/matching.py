@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any, severity_of
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.columns import key
 from ecmicro.rates.billing import Dimensions, Zones
 from ecmicro.rates.seasons import ALL

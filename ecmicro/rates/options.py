@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.options import Files, Names, Option, Options
-from ecmicro.errors import InputError
 from ecmicro.io.options import columns
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.rates.billing import AppliedTariff, Dimensions, Services
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.tariff import Tariff

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.privacy import Privacy
+from ecmicro.core.privacy import Privacy
 from ecmicro.rates.billing import AppliedTariff, Dimensions, Grouping, Services, Tally
 from ecmicro.rates.customers import Customers, Part
 from ecmicro.rates.seasons import ALL

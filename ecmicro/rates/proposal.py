@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ecmicro.privacy import Privacy
+from ecmicro.core.privacy import Privacy
 from ecmicro.rates.allowances import Use, allowance_groups, measure_use, set_allowances
 from ecmicro.rates.billing import AppliedTariff, Dimensions
 from ecmicro.rates.gate import Gate

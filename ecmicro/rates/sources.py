@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
+from ecmicro.core.limits import MEMORY_GB
+from ecmicro.core.privacy import Privacy
 from ecmicro.io.batches import is_streamed, open_stream
 from ecmicro.io.bill_columns import holds_bills
 from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.files import sources_of
 from ecmicro.io.tables import Table, read_each
-from ecmicro.limits import MEMORY_GB
 from ecmicro.panel.panel import Panel
 from ecmicro.panel.reading import read_usage, require_applicable
-from ecmicro.privacy import Privacy
 from ecmicro.rates.customers import Customers, customers_of_bills
 from ecmicro.rates.synthetic_bills import customers_of_histogram, customers_of_means, is_histogram
 

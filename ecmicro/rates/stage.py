@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.core.spelling import about
 from ecmicro.core.stage import Need, Stage, Workspace
-from ecmicro.errors import InputError, quote_some
 from ecmicro.panel.options import PRIVACY, USAGE
 from ecmicro.rates import FILES
 from ecmicro.rates.options import RATES

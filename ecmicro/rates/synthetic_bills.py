@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ecmicro.bills.records import BILL
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.columns import AREA_ID, find_column, key, missing_column
 from ecmicro.io.days import read_days
 from ecmicro.io.energy_columns import HOUSEHOLDS, USAGE, unit_of

@@ -14,7 +14,7 @@ import pandas as pd
 import pydantic
 import tomli_w
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.io.columns import key
 from ecmicro.io.files import PathLike, read_toml
 from ecmicro.io.pairs import zone_key

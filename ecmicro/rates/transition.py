@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.privacy import Privacy
 from ecmicro.io.ids import match_ids
-from ecmicro.privacy import Privacy
 from ecmicro.rates.billing import AppliedTariff, Dimensions, Zones
 from ecmicro.rates.customers import Customers
 from ecmicro.rates.impacts import DAYS_A_MONTH, Comparison, bill_impacts

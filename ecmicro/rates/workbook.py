@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ecmicro.privacy import Privacy
+from ecmicro.core.privacy import Privacy
 
 # Users' text stays text, whatever it starts with.
 OPTIONS = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.sample.simulation import SimulatedCity
 
 # The standard deviation of homes' annual use within an area, over its mean.

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ecmicro.geometry.projection import WGS84, local_crs
+from ecmicro.core.crs import WGS84, local_crs
 
 WIDTH_KM, HEIGHT_KM = 60.0, 48.0
 # In the open Pacific, so that nobody takes it for a real place.

@@ -13,7 +13,10 @@ LAST_MONTH = "2060-12"
 # Each model's bias in °C and its sensitivity; each scenario's warming in °C a decade.
 MODELS = {"sim-a": (-1.5, 0.85), "sim-b": (2.0, 1.15)}
 SCENARIOS = {"ssp245": 0.25, "ssp585": 0.5}
-FILES = ("reanalysis.nc", *(f"{model}_{scenario}.nc" for model in MODELS for scenario in SCENARIOS))
+FILES: tuple[str, ...] = (
+    "reanalysis.nc",
+    *(f"{model}_{scenario}.nc" for model in MODELS for scenario in SCENARIOS),
+)
 
 
 def write_large_scale(folder: Path, observed: Weather, seed: int) -> None:

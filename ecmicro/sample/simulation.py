@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ecmicro.errors import InputError, count_of
-from ecmicro.limits import MOST_AREAS
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.limits import MOST_AREAS
 from ecmicro.sample.city import lay_out_areas, smooth_noise, terrain, to_lonlat
 from ecmicro.sample.climate import Weather, degrees_above, draw_weather
 

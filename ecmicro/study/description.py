@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.options import SEED, Files, Names, Option, Options, Years, among
 from ecmicro.core.spelling import Keys
-from ecmicro.errors import InputError
 from ecmicro.io.files import PathLike, read_toml
 from ecmicro.io.options import ATTRIBUTES
 from ecmicro.study.stages import STAGES

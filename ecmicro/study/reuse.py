@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ecmicro
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
 from ecmicro.io.files import expand_paths
 from ecmicro.io.staging import sha256
 from ecmicro.io.state import load_state, save_state

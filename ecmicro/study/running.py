@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any, findings_table, major, merge_findings
 from ecmicro.core.options import Option, among, require_applicable
 from ecmicro.core.spelling import Interface, Keys, about, speaking
 from ecmicro.core.stage import Need, Skipped, Stage, Workspace
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any, findings_table, major, merge_findings
 from ecmicro.io.files import PathLike, expand_paths
 from ecmicro.io.formats import write_csv
 from ecmicro.io.output import replacing_results

@@ -11,8 +11,8 @@ from typing import Any, cast
 import tomli_w
 
 from ecmicro.bills.reading import tables_of_bills
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.core.spelling import about
-from ecmicro.errors import InputError, quote_some
 from ecmicro.io.areas import read_areas
 from ecmicro.io.batches import DATABASE_SUFFIXES
 from ecmicro.io.bill_columns import HoldsBills

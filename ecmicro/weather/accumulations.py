@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.weather.settings import Reading
 from ecmicro.weather.units import DEPTH_UNITS, named_unit
 

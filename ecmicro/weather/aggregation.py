@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ecmicro.core.crs import centres_lonlat, local_crs, project
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any, severity_of
-from ecmicro.geometry.projection import centres_lonlat, local_crs, project
 from ecmicro.io.ids import match_ids, unmatched_error
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Field, Weather

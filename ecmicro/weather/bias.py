@@ -12,7 +12,7 @@ from typing import Literal, TypeVar, get_args
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, count_of, quote_some
+from ecmicro.core.errors import InputError, count_of, quote_some
 from ecmicro.weather.calendar import is_daily, monthly_climatology
 
 Series = TypeVar("Series", pd.DataFrame, pd.Series)

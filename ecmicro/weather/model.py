@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ecmicro.core.errors import InputError, count_of, quote_some
+from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
-from ecmicro.errors import InputError, count_of, quote_some
-from ecmicro.findings import Finding
 from ecmicro.io.tidy import long_table
 from ecmicro.weather.calendar import FEWEST_DAYS, is_daily, monthly_climatology, monthly_means
 from ecmicro.weather.units import CELSIUS, MM_A_DAY

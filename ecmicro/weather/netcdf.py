@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from ecmicro import __version__
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding
-from ecmicro.geometry.projection import require_degrees
+from ecmicro.core.crs import require_degrees
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding
+from ecmicro.core.limits import MOST_PANEL_CELLS, require_at_most
 from ecmicro.io.columns import key
 from ecmicro.io.hours import timezone_named, utc_finding
-from ecmicro.limits import MOST_PANEL_CELLS, require_at_most
 from ecmicro.weather import variables
 from ecmicro.weather.accumulations import accumulation_unit, deaccumulated, is_accumulation
 from ecmicro.weather.calendar import FEWEST_STEPS, is_daily, solar_timezone

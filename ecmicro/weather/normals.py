@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
 from ecmicro.weather.reading import Sources, read_parts, surface_weather

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
-from ecmicro.findings import finding_if_any, severity_of
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import finding_if_any, severity_of
 from ecmicro.io.columns import key
 from ecmicro.io.files import sniffed, unpack
 from ecmicro.io.grids import text_grid

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.crs import centres_lonlat
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import finding_if_any, merge_findings, severity_of
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError
-from ecmicro.findings import finding_if_any, merge_findings, severity_of
-from ecmicro.geometry.projection import centres_lonlat
 from ecmicro.io.columns import require_roles
 from ecmicro.io.files import PathLike, expand_paths
 from ecmicro.io.hours import MOST_CONFLICTS

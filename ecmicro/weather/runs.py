@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.columns import find_column, key
 from ecmicro.io.tables import Table
 from ecmicro.weather.netcdf import open_netcdf

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.crs import WGS84
+from ecmicro.core.errors import InputError, count_of, quote_some
+from ecmicro.core.findings import Finding, merge_findings
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError, count_of, quote_some
-from ecmicro.findings import Finding, merge_findings
-from ecmicro.geometry.projection import WGS84
 from ecmicro.io.columns import require_roles
 from ecmicro.io.ids import match_ids
 from ecmicro.weather.aggregation import weather_by_zone

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError
-from ecmicro.findings import finding_if_any
-from ecmicro.geometry.projection import require_degrees
+from ecmicro.core.crs import require_degrees
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import finding_if_any
 from ecmicro.io import dates, numbers
 from ecmicro.io.columns import AREA_ID, LAT, LON, AmbiguousColumn, find_column, key, missing_column
 from ecmicro.io.days import DATE, DAY

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any, severity_of
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.weather.variables import AIR_TEMPERATURES, is_temperature
 
 CELSIUS, MM, MM_A_DAY = "°C", "mm", "mm/day"

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.names import as_names
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.attributes import numeric_attribute
 from ecmicro.zones.clustering import redraw
 from ecmicro.zones.snapping import Snapping

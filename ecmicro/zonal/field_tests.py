@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.crs import centres_lonlat
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any
+from ecmicro.core.parallel import stream_anywhere
 from ecmicro.core.result import Result, Summary
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geometry.projection import centres_lonlat
 from ecmicro.geostat.field_tests import (
     COLUMNS,
     FEWEST_POINTS,
@@ -26,7 +27,6 @@ from ecmicro.geostat.field_tests import (
     sample_pairs,
     two_modes,
 )
-from ecmicro.parallel import stream_anywhere
 from ecmicro.zonal.design import ALL, Covariates, area_table, chosen_covariates, counts_of, redrawn
 from ecmicro.zones.territory import Territory
 from ecmicro.zones.zoning import Zoning

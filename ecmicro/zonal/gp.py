@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of, quote_some
+from ecmicro.core.findings import Finding, finding_if_any
+from ecmicro.core.parallel import stream_anywhere
 from ecmicro.core.result import Result, Summary
-from ecmicro.errors import InputError, count_of, quote_some
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geostat.coordinates import geometry_of, with_geometry
 from ecmicro.io.attributes import numeric_attribute
-from ecmicro.parallel import stream_anywhere
 from ecmicro.zonal.design import ALL, Covariates, area_table, chosen_covariates, counts_of
 from ecmicro.zones.zoning import Zoning
 

@@ -8,10 +8,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.crs import centres_km
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.result import Result, Summary
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geometry.projection import centres_km
 from ecmicro.geostat.kriging import fit_kriging
 from ecmicro.geostat.kriging.space_time import complete_series
 from ecmicro.geostat.lognormal import from_log10

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding
+from ecmicro.core.parallel import stream_anywhere
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.statistics import column_sd, least_squares, t_95
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding
 from ecmicro.geostat.kriging import fit_kriging
 from ecmicro.learn.scores import score_predictions
 from ecmicro.learn.splitters import Split, random_folds, spatial_blocks, spatial_folds
-from ecmicro.parallel import stream_anywhere
 from ecmicro.zonal.design import (
     Covariates,
     area_table,

@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.spatial.distance import cdist
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.statistics import t_95
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.zonal.design import ALL, area_table, chosen_covariates, without_covariates
 from ecmicro.zones.zoning import Zoning
 

@@ -1,7 +1,7 @@
 """The stages that model each zone: regressions, field tests, kriging, and their comparison."""
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.stage import Skipped, Stage, Workspace
-from ecmicro.errors import InputError
 from ecmicro.zonal.options import MODELS, SURFACE
 
 FEWEST_TO_KRIGE = 10

@@ -17,10 +17,11 @@ from rasterio.features import rasterize
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ecmicro.core.crs import centres_km, centres_lonlat, local_crs
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any
+from ecmicro.core.limits import MOST_PREDICTION_CELLS, require_at_most
 from ecmicro.core.result import FileWriters, Result, Summary
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geometry.projection import centres_km, centres_lonlat, local_crs
 from ecmicro.geostat.coordinates import to_degrees
 from ecmicro.geostat.lognormal import from_log10
 from ecmicro.io.areas import as_areas
@@ -28,7 +29,6 @@ from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_ids
 from ecmicro.io.output import replacing_file
 from ecmicro.io.raster import Grid, write_geotiff
-from ecmicro.limits import MOST_PREDICTION_CELLS, require_at_most
 from ecmicro.panel.panel import Panel
 from ecmicro.zonal.zone_kriging import ZoneKriging
 from ecmicro.zones.territory import severity_by_households

@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import finding_if_any
+from ecmicro.core.parallel import stream_anywhere
 from ecmicro.core.statistics import normal_table
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import finding_if_any
 from ecmicro.geostat.coordinates import Layout, geometry_of, index_of, values_of, with_geometry
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging import KrigingModel, fit_kriging
-from ecmicro.parallel import stream_anywhere
 
 FEWEST_FOR_COVARIANCE = 50
 """With fewer places, a zone's own range and nugget are mostly chance."""

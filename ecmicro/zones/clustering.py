@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ecmicro.errors import InputError
-from ecmicro.geometry.neighbours import adjacency
+from ecmicro.core.errors import InputError
+from ecmicro.core.neighbours import adjacency
 from ecmicro.zones.problem import Partition, Problem, Settings
 from ecmicro.zones.profiles import filled_log_hec
 from ecmicro.zones.scores import matched_to, zone_means

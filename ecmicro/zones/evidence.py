@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from ecmicro.core.crs import WGS84, plane_of, project
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
 from ecmicro.core.names import as_names
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
-from ecmicro.geometry.projection import WGS84, plane_of, project
 from ecmicro.io.attributes import numeric_attribute
 from ecmicro.io.files import PathLike
 from ecmicro.weather.model import Weather

@@ -11,10 +11,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any
+from ecmicro.core.neighbours import adjacency
 from ecmicro.core.result import Result, Summary
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geometry.neighbours import adjacency
 from ecmicro.panel.panel import Panel
 from ecmicro.zones.problem import MOST_ZONES
 from ecmicro.zones.scores import agreement, fit_of, matched_to, zone_means

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.statistics import MAD_TO_SD, nanmedian
 from ecmicro.panel.panel import Panel
-from ecmicro.panel.robust import MAD_TO_SD, nanmedian
 
 # Each month is winsorised across years at this many robust standard deviations from its median.
 WINSOR_SDS = 2.0

@@ -12,10 +12,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.names import as_names
 from ecmicro.core.spelling import takes
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.panel.panel import Panel
 from ecmicro.zones.clustering import redraw, solve
 from ecmicro.zones.options import DRAWING

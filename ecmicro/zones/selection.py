@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
 from ecmicro.zones.clustering import redraw
 from ecmicro.zones.problem import Settings
 from ecmicro.zones.scores import fit_of, has_pattern, hold_out

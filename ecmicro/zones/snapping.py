@@ -10,9 +10,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import finding_if_any
 from ecmicro.core.result import Summary
-from ecmicro.errors import InputError
-from ecmicro.findings import finding_if_any
 from ecmicro.zones.scores import Redraw
 from ecmicro.zones.territory import Territory
 from ecmicro.zones.zoning import Zones, Zoning, labels_on, require_zoning

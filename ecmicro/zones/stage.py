@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.spelling import about
 from ecmicro.core.stage import Need, Stage, Workspace
-from ecmicro.errors import InputError
 from ecmicro.zones.options import CLIMATE, COMPARISON, DRAWING, ZONE_TABLE, ZONES
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, Severity, finding_if_any, severity_of
-from ecmicro.geometry.neighbours import Neighbours, distinct_pairs, find_neighbours
-from ecmicro.geometry.projection import centres_km, centres_lonlat
+from ecmicro.core.crs import centres_km, centres_lonlat
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, Severity, finding_if_any, severity_of
+from ecmicro.core.neighbours import Neighbours, distinct_pairs, find_neighbours
 from ecmicro.io.areas import as_areas, findings_of
 from ecmicro.io.ids import fullest_spelling, match_ids, respelled_finding, unmatched_error
 from ecmicro.panel.panel import Panel

@@ -11,10 +11,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, Severity
 from ecmicro.core.names import sorted_zones
 from ecmicro.core.result import FileWriters, Result, Summary
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, Severity
 from ecmicro.io.attributes import attribute
 from ecmicro.io.formats import write_geopackage
 from ecmicro.io.ids import match_ids, unmatched_error

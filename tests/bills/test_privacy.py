@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ecmicro as ec
-from ecmicro.privacy import Privacy, coarsened
+from ecmicro.core.privacy import Privacy, coarsened
 
 
 def bills_of(**areas):

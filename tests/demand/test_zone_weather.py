@@ -3,8 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ecmicro.core.errors import InputError
 from ecmicro.demand.history import zone_history
-from ecmicro.errors import InputError
 from ecmicro.panel.reading import read_usage
 from ecmicro.weather.aggregation import weather_by_zone
 from ecmicro.weather.reading import read_weather

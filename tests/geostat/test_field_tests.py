@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.geostat.field_tests import assess_field, compare_covariances
 from ecmicro.geostat.field_tests.null_model import NullField
 from ecmicro.geostat.vecchia import coarse_to_fine

@@ -11,7 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 from sklearn.model_selection import cross_val_score
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.geostat.gp import GPRegression, likelihood
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging import fit_kriging
 from ecmicro.geostat.simulation import simulate_field

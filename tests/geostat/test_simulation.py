@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging import fit_kriging
 from ecmicro.geostat.simulation import simulate_field

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging import fit_kriging
 from ecmicro.geostat.kriging.variogram import COMPASS, Variogram, empirical_variogram

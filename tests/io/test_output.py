@@ -16,7 +16,7 @@ from ecmicro.io.output import (
     replacing_file,
     replacing_files,
     replacing_results,
-    writes_safely,
+    write_result,
 )
 
 
@@ -188,9 +188,8 @@ def test_two_outputs_cannot_share_a_file(tmp_path):
 
 def test_a_results_own_write_keeps_edits_and_is_plain_inside_a_command(tmp_path):
     class Result(str):
-        @writes_safely
         def write(self, folder, prefix=""):
-            (folder / f"{prefix}a").write_text(self)
+            write_result(folder, "write", {}, {"a": lambda path: path.write_text(self)}, prefix)
 
     Result("old").write(tmp_path / "own")
     Result("new").write(tmp_path / "own")

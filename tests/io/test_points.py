@@ -2,7 +2,7 @@ import geopandas as gpd
 import numpy as np
 import pytest
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.points import read_points
 
 

@@ -12,8 +12,8 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
 from ecmicro.io.state import RefitWarning, load_state, save_state
 from ecmicro.io.stored_classes import MIGRATIONS, MODELS, renamed
 from ecmicro.learn.mars import Hinge

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.learn.comparison import compare_models
 from ecmicro.learn.explanation import permutation_importance
 from ecmicro.learn.local_effects import accumulated_effects

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import ensemble, inspection, tree
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.learn.explanation import individual_curves, partial_dependence, permutation_importance
 from ecmicro.learn.regressors import make_regressor
 

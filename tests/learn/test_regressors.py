@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import ParameterSampler, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.learn import regressors
 from ecmicro.learn.comparison import compare_models
 from ecmicro.learn.regressors import REGRESSORS, make_regressor

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.learn.scores import crps, rmse, score_predictions
 
 

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_predict
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.learn.splitters import group_folds, random_folds, spatial_blocks, spatial_folds
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.learn import splitters
 from ecmicro.learn.scores import point_scores
 

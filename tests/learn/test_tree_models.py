@@ -4,7 +4,7 @@ from sklearn import ensemble, tree
 from sklearn.datasets import make_friedman1
 from sklearn.utils.estimator_checks import check_estimator
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.learn.scores import rmse
 from ecmicro.learn.tree_models import AdaBoost, Cart, ExtraTrees, GradientBoosting, RandomForest
 

@@ -15,7 +15,7 @@ import shapely
 from scipy.optimize import linprog
 
 import ecmicro as ec
-from ecmicro.privacy import Privacy
+from ecmicro.core.privacy import Privacy
 from ecmicro.rates.allowances import EDGES, bin_of
 from ecmicro.rates.gate import Gate
 from ecmicro.rates.impacts import deciles_of

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.weather.bias import adjust_bias, delta_change, fit_adjustment
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from ecmicro.core.errors import InputError
 from ecmicro.downscaling.stations import read_stations
-from ecmicro.errors import InputError
 from ecmicro.weather.normals import station_normals
 from ecmicro.weather.reading import read_weather
 

@@ -5,7 +5,7 @@ import pytest
 import rasterio
 import shapely
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.panel.reading import read_usage
 from ecmicro.plots.surface import map_layers
 from ecmicro.zonal.imputation import fill_panel

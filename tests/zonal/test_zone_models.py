@@ -9,7 +9,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.spatial.distance import cdist
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 from ecmicro.io.areas import read_areas
 from ecmicro.panel.reading import read_usage
 from ecmicro.zonal.design import area_table

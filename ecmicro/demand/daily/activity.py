@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some
 from ecmicro.io.columns import find_column, key, missing_column
 from ecmicro.io.dates import looks_like_date, year_number
 from ecmicro.io.days import read_days, to_days

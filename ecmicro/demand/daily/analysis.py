@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.demand.daily import FILES, MODEL_FILE
@@ -20,8 +22,6 @@ from ecmicro.demand.daily.estimation import OUTLYING
 from ecmicro.demand.daily.model import DailyModel
 from ecmicro.demand.daily.validation import Holdout, splits_of, validate
 from ecmicro.demand.options import DAILY_MODEL
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
 from ecmicro.io.tidy import stack_tables

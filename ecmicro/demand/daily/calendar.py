@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from dateutil.easter import easter
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 # Days from Easter Sunday: Carnival, Maundy Thursday to Easter Monday, Ascension, Whitsun and
 # Corpus Christi.

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import count_of
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.demand.daily.drivers import HOLIDAY, TEMPERATURE
-from ecmicro.errors import count_of
-from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.tidy import stack_tables
 
 ONE_REGION = "all"

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.limits import require_at_most
 from ecmicro.demand.daily.calendar import picked_by, public_holidays, recurring_holidays
-from ecmicro.errors import InputError, quote_some
-from ecmicro.limits import require_at_most
 from ecmicro.weather import units
 from ecmicro.weather.variables import COLUMNS, variable_name
 

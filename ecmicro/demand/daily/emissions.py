@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.statistics import Z_95
-from ecmicro.errors import InputError
 from ecmicro.io.columns import key
 
 # The MWh in a day at one unit of mean power, or in one unit of energy.

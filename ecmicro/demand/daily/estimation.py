@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ecmicro.core.statistics import MAD_TO_SD
 from ecmicro.demand.daily.terms import Blocks
 from ecmicro.learn.bayesian_ridge import (
     LEAST_NOISE,
@@ -14,7 +15,6 @@ from ecmicro.learn.bayesian_ridge import (
     solve,
 )
 from ecmicro.learn.splitters import Split, group_folds
-from ecmicro.panel.robust import MAD_TO_SD
 
 PASSES, ROUNDS = 3, 4
 # Errors are weighted as if they followed Student's t with these degrees of freedom.

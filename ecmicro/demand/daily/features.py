@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.io.columns import key, named_column, require_roles
 from ecmicro.io.tables import Table
 from ecmicro.weather import variables

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ecmicro.core.errors import InputError, count_of
 from ecmicro.core.result import draw
 from ecmicro.core.statistics import LOWER_QUANTILE, UPPER_QUANTILE
 from ecmicro.demand.daily import terms
@@ -39,7 +40,6 @@ from ecmicro.demand.daily.estimation import (
     stacked,
 )
 from ecmicro.demand.daily.signals import Layout, Signals
-from ecmicro.errors import InputError, count_of
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
 from ecmicro.learn.local_effects import accumulate, equal_bins

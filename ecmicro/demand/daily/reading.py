@@ -10,6 +10,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any, merge_findings, severity_of
+from ecmicro.core.limits import require_at_most
 from ecmicro.core.names import as_names
 from ecmicro.core.spelling import takes
 from ecmicro.demand.daily import activity
@@ -20,15 +23,12 @@ from ecmicro.demand.daily.emissions import grams_per_kwh, load_unit
 from ecmicro.demand.daily.features import FeatureChoice, as_features
 from ecmicro.demand.daily.weather import PopulationWeights, read_population, with_derived
 from ecmicro.demand.options import DAYS
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.io.columns import named_column
 from ecmicro.io.days import to_days
 from ecmicro.io.files import PathLike, expand_paths
 from ecmicro.io.hours import time_columns
 from ecmicro.io.ids import match_ids, read_ids
 from ecmicro.io.tables import Table, read_each
-from ecmicro.limits import require_at_most
 from ecmicro.weather.aggregation import zone_labels
 from ecmicro.weather.model import Weather
 from ecmicro.weather.reading import cells_around, read_parts

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ecmicro.core.crs import require_degrees
+from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.demand.daily.features import FeatureChoice, as_features
-from ecmicro.errors import InputError, quote_some
-from ecmicro.findings import Finding, finding_if_any
-from ecmicro.geometry.projection import require_degrees
 from ecmicro.io.columns import LAT, LON, find_column, key, missing_column
 from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_ids, read_ids

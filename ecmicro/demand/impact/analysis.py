@@ -8,13 +8,13 @@ from functools import cached_property
 
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of, quote_some
+from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
 from ecmicro.demand.history import History
 from ecmicro.demand.impact import FILES
 from ecmicro.demand.impact.regressors import ClimateRegressor, Protocol
 from ecmicro.demand.impact.zone import ZoneImpact, coldest_months, monthly_impacts
-from ecmicro.errors import InputError, count_of, quote_some
-from ecmicro.findings import Finding
 from ecmicro.io.tidy import stack_tables, with_unit
 from ecmicro.learn.regressors import Model
 

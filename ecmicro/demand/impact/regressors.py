@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
 from ecmicro.core.statistics import t_95
 from ecmicro.demand.history import History
-from ecmicro.errors import InputError
 from ecmicro.learn.comparison import Comparison, compare_models
 from ecmicro.learn.explanation import mean_prediction_at
 from ecmicro.learn.fitting import TrainingTable, run_fits

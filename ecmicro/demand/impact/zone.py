@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ecmicro.core.errors import InputError
+from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.statistics import least_squares, t_95
 from ecmicro.demand.impact import FILES
 from ecmicro.demand.impact.regressors import ClimateRegressor, monthly_normals
-from ecmicro.errors import InputError
-from ecmicro.findings import Finding
 from ecmicro.io.tidy import stack_tables, with_unit
 from ecmicro.learn.comparison import Comparison
 from ecmicro.learn.explanation import grid_of, individual_curves, partial_dependence

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ecmicro.core.errors import count_of
+from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.statistics import least_squares
 from ecmicro.demand.history import TooShort
@@ -18,8 +20,6 @@ from ecmicro.demand.monthly.model import (
     fit_demand,
     with_normal_gaps,
 )
-from ecmicro.errors import count_of
-from ecmicro.findings import Finding
 from ecmicro.io.tidy import long_table
 from ecmicro.learn.splitters import rolling_origin
 from ecmicro.weather.aggregation import weighted_mean

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.demand.history import History, area_weights
 from ecmicro.demand.monthly.backtest import Backtest, backtest
 from ecmicro.demand.monthly.model import NORMAL_YEARS, DemandModel, fit_demand
 from ecmicro.demand.monthly.response import WeatherResponse
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.io.tidy import long_table, with_unit
 from ecmicro.weather.aggregation import weather_by_zone
 from ecmicro.weather.calendar import monthly_climatology

@@ -8,6 +8,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any, severity_of
+from ecmicro.core.limits import require_at_most
 from ecmicro.core.statistics import t_95
 from ecmicro.demand.history import TooShort
 from ecmicro.demand.monthly.estimation import Estimate, estimate
@@ -19,10 +22,7 @@ from ecmicro.demand.monthly.response import (
     as_billed,
     without_gaps,
 )
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any, severity_of
 from ecmicro.io.tidy import long_table
-from ecmicro.limits import require_at_most
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
 

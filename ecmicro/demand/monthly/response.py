@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import count_of
+from ecmicro.core.findings import Finding
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.statistics import Z_95
-from ecmicro.errors import count_of
-from ecmicro.findings import Finding
 from ecmicro.io.files import PathLike
 from ecmicro.io.state import load_state, save_state
 from ecmicro.weather.calendar import monthly_climatology

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ecmicro.core.errors import InputError, count_of
 from ecmicro.core.statistics import holm, least_squares
-from ecmicro.errors import InputError, count_of
 from ecmicro.geostat.field_tests import statistics
 from ecmicro.geostat.field_tests.null_model import NullField, draw_maps, draw_series
 from ecmicro.geostat.field_tests.statistics import Outcome

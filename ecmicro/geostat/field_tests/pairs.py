@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ecmicro.geometry.projection import great_circle_km
+from ecmicro.core.crs import great_circle_km
 
 # Enough to draw a histogram, and a QQ plot out to three standard deviations.
 MOST_PAIRS = 20_000

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 try:
     import torch

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
+from ecmicro.core.errors import InputError, count_of, quote_some
 from ecmicro.core.statistics import column_sd, student_sd, student_table
-from ecmicro.errors import InputError, count_of, quote_some
 from ecmicro.geostat.coordinates import index_of
 from ecmicro.geostat.gp import likelihood
 from ecmicro.geostat.gp.likelihood import Hyperparameters, TrainingData

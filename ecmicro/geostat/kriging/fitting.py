@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any
+from ecmicro.core.limits import require_at_most
+from ecmicro.core.parallel import one_blas_thread
 from ecmicro.geostat.coordinates import geometry_of, index_of
 from ecmicro.geostat.correlation import FAMILIES
 from ecmicro.geostat.covariance import Covariance
@@ -18,8 +20,6 @@ from ecmicro.geostat.kriging.prediction import LocalVariance, Predictor, require
 from ecmicro.geostat.kriging.reml import fit_covariance
 from ecmicro.geostat.kriging.sites import Sites, read_sites, row_labels
 from ecmicro.geostat.kriging.variogram import COMPASS, Variogram, bin_pairs
-from ecmicro.limits import require_at_most
-from ecmicro.parallel import one_blas_thread
 
 ENGINES = ("likelihood", "classical")
 MOST_POINTS = 5_000_000

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding
+from ecmicro.core.limits import MOST_PREDICTION_CELLS, require_at_most
+from ecmicro.core.parallel import map_parallel
 from ecmicro.core.statistics import normal_table
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding
 from ecmicro.geostat.coordinates import Layout, geometry_of, index_of, with_geometry
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging.prediction import LocalVariance, Predictor, krige_classically
 from ecmicro.geostat.kriging.variogram import COMPASS, Variogram, bin_pairs
 from ecmicro.geostat.lognormal import log10_of_average
 from ecmicro.geostat.simulation import Seed, require_draws, simulate_field
-from ecmicro.limits import MOST_PREDICTION_CELLS, require_at_most
-from ecmicro.parallel import map_parallel
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries

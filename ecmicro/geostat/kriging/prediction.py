@@ -10,12 +10,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.spatial import KDTree
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
+from ecmicro.core.limits import require_at_most
+from ecmicro.core.parallel import core_count, map_parallel
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging.sites import Sites
 from ecmicro.geostat.vecchia import MOST_EXACT, NEIGHBOURS, whitening_matrix
-from ecmicro.limits import require_at_most
-from ecmicro.parallel import core_count, map_parallel
 
 _TARGETS_AT_ONCE = 2048
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.statistics import column_sd, least_squares
-from ecmicro.errors import InputError, count_of
-from ecmicro.findings import Finding, finding_if_any
 from ecmicro.geostat.coordinates import Layout, values_of
 from ecmicro.geostat.vecchia import NEIGHBOURS, coarse_to_fine, earlier_neighbours
 

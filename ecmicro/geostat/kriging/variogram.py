@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ecmicro.errors import InputError, count_of
+from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.result import draw
 from ecmicro.geostat.covariance import Covariance
 from ecmicro.geostat.kriging.reml import CovarianceForm
 from ecmicro.geostat.kriging.sites import Sites, read_sites
@@ -83,9 +84,7 @@ class Variogram:
         matplotlib.figure.Figure
             The figure that was drawn on.
         """
-        from ecmicro.plots.variogram import plot_variogram
-
-        return plot_variogram(self, covariance, ax)
+        return draw(self, "plot", covariance, ax)
 
     def _fit(self, family: str) -> tuple[float, Covariance]:
         from scipy.optimize import least_squares, nnls

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ecmicro.errors import count_of
-from ecmicro.findings import Finding, by_severity, findings_table, major
+from ecmicro.core.errors import count_of
+from ecmicro.core.findings import Finding, by_severity, findings_table, major
 from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.report.content import Block, Listing, Picture, Section, listing
 

@@ -1,8 +1,8 @@
 """Downscaling: its skill, the climate that it projects, and the regressors compared."""
 
+from ecmicro.core.errors import count_of
 from ecmicro.downscaling.analysis import Downscaling
 from ecmicro.downscaling.comparison import RegressorComparison
-from ecmicro.errors import count_of
 from ecmicro.learn.regressors import title_of
 from ecmicro.plots import downscaling as plots
 from ecmicro.report.content import Block, Listing, Picture, Section, listing

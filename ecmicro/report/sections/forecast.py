@@ -1,8 +1,8 @@
 """The response to weather, the forecast, and its backtest."""
 
+from ecmicro.core.errors import count_of
 from ecmicro.demand.monthly.backtest import Backtest
 from ecmicro.demand.monthly.forecast import Forecast
-from ecmicro.errors import count_of
 from ecmicro.plots.forecast import MOST_PANELS
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours

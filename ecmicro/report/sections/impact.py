@@ -5,9 +5,9 @@ import calendar
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import count_of
 from ecmicro.demand.impact.analysis import ClimateImpact
 from ecmicro.demand.impact.zone import ZoneImpact
-from ecmicro.errors import count_of
 from ecmicro.learn.regressors import title_of
 from ecmicro.plots import impact as plots
 from ecmicro.plots.months import MOST_PANELS, name_of

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import InputError, count_of
+from ecmicro.core.errors import InputError, count_of
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
 from ecmicro.report.content import Block, Picture, Section, listing

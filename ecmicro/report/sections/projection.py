@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ecmicro.errors import count_of
+from ecmicro.core.errors import count_of
 from ecmicro.plots import projection as plots
 from ecmicro.plots.months import MOST_PANELS, name_of
 from ecmicro.report.content import Block, Picture, Section, listing

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ecmicro.errors import count_of
+from ecmicro.core.errors import count_of
 from ecmicro.io.ids import match_ids
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.rates import change_layer

@@ -6,7 +6,7 @@ import calendar
 
 import pandas as pd
 
-from ecmicro.errors import count_of
+from ecmicro.core.errors import count_of
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
 from ecmicro.plots.zones import plot_confidence, plot_cycles, plot_zone_map

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecmicro.kernels import kernel
+from ecmicro.core.kernels import kernel
 from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, WEIGHT, ChunkMap, squared_distance
 
 # A detour longer than this is not looked for, which bounds the cost of a move.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecmicro.kernels import kernel
+from ecmicro.core.kernels import kernel
 
 # Columns of `ChunkMap.amounts`.
 WEIGHT, AREAS, HOUSEHOLDS = 0, 1, 2

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.vq import kmeans2
 
-from ecmicro.errors import InputError
-from ecmicro.geometry.neighbours import adjacency
-from ecmicro.parallel import map_parallel
+from ecmicro.core.errors import InputError
+from ecmicro.core.neighbours import adjacency
+from ecmicro.core.parallel import map_parallel
 from ecmicro.zones.problem import Partition, Problem
 from ecmicro.zones.spatial.annealing import Rules
 from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, WEIGHT, ChunkMap

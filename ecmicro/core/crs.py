@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pyproj import CRS, Transformer
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 if TYPE_CHECKING:
     import geopandas as gpd

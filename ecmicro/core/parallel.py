@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")

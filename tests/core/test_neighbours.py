@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import shapely
 
-from ecmicro.geometry.neighbours import components, find_neighbours
-from ecmicro.geometry.projection import centres_km, great_circle_km
+from ecmicro.core.crs import centres_km, great_circle_km
+from ecmicro.core.neighbours import components, find_neighbours
 
 
 def neighbours_of(shapes):

@@ -1,6 +1,6 @@
 """Sizes past which input is refused at once. Each is well above what users bring."""
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 MOST_AREAS = 500_000
 MOST_MONTHS = 1_200

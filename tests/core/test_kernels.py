@@ -11,7 +11,7 @@ import ecmicro
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
 SOURCE = """
-from ecmicro.kernels import kernel
+from ecmicro.core.kernels import kernel
 
 @kernel(error_model="numpy")
 def ratio(a, b):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import ecmicro
-from ecmicro.home import ensure_home
+from ecmicro.core.home import ensure_home
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Windows always has a profile")
 WITHOUT_AN_ACCOUNT = """

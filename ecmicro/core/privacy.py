@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ecmicro.errors import InputError
+from ecmicro.core.errors import InputError
 
 # A figure that leaves this much room, either way, does not give a group away.
 PROTECTION = 0.15

@@ -9,9 +9,9 @@ import pytest
 
 import ecmicro as ec
 from ecmicro.bills import reading
+from ecmicro.core.parallel import stream_anywhere
 from ecmicro.learn.splitters import random_folds
 from ecmicro.learn.tuning import tune
-from ecmicro.parallel import stream_anywhere
 
 distributed = pytest.importorskip("distributed")
 

@@ -1,1 +1,0 @@
-"""Projection to kilometres, and which areas are neighbours."""
