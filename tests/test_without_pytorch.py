@@ -11,9 +11,9 @@ from ecmicro.io import output
 
 def test_a_study_without_pytorch_leaves_out_gp_regression_and_says_why(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "gpytorch", None)
-    for name in ("gp", "gp_evidence"):
-        monkeypatch.delitem(sys.modules, f"ecmicro.geostat.{name}", raising=False)
-        monkeypatch.delattr(f"ecmicro.geostat.{name}", raising=False)
+    for name in [n for n in sys.modules if n.startswith(("ecmicro.geostat.gp", "ecmicro.zonal.gp"))]:
+        monkeypatch.delitem(sys.modules, name)
+        monkeypatch.delattr(name, raising=False)
     monkeypatch.setattr(output, "RECORDED_PACKAGES", ("not-installed", "numpy"))
     city = ec.simulate_city(80, months=24, seed=1)
     city.usage.to_csv(tmp_path / "usage.csv", index=False)

@@ -111,7 +111,7 @@ class Keys(Interface):
     """A study file."""
 
     def spell(self, option: Option, value: str = "") -> str:
-        role, equals, name = value.partition("=")
+        role, equals, name = _pair(value)
         shown = f'{{ {role} = "{name}" }}' if equals else _literal(value)
         table = "[attributes]" if option.table == "attributes" else option.table
         return f"`{option.name}{f' = {shown}' if shown else ''}`" + f" under [{table}]" * bool(
@@ -123,9 +123,16 @@ class Keywords(Interface):
     """A function."""
 
     def spell(self, option: Option, value: str = "") -> str:
-        role, equals, name = value.partition("=")
+        role, equals, name = _pair(value)
         shown = f'{{"{role}": "{name}"}}' if equals else _literal(value).replace("false", "False")
         return f"`{option.keyword or option.name}={shown}`"
+
+
+def _pair(value: str) -> tuple[str, str, str]:
+    """Split ``role=name``, and take off the quotes that a shell needs."""
+    role, equals, name = value.partition("=")
+    quoted = len(name) > 1 and name[0] == name[-1] == "'"
+    return role, equals, name[1:-1].replace("""'"'"'""", "'") if quoted else name
 
 
 def _literal(value: str) -> str:

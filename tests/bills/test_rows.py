@@ -231,7 +231,7 @@ def test_a_few_accounts_that_repeat_as_a_rule_are_refused():
 
 def test_columns_of_energy_are_read_or_named():
     rows = NO_KWH.assign(**{"Peak kWh": BILLS.kwh - 90, "Off Peak kWh": 50, "Saver kWh": 40})
-    with pytest.raises(ec.InputError, match="usage='Peak kWh,Off Peak kWh,Saver kWh'"):
+    with pytest.raises(ec.InputError, match='"usage": "Peak kWh,Off Peak kWh,Saver kWh"}'):
         ec.read_usage(rows)
     panel = ec.read_usage(rows, columns={"usage": "Peak kWh,Off Peak kWh,Saver kWh"})
     np.testing.assert_allclose(panel.usage, RIGHT)

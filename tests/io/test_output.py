@@ -321,7 +321,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 import geopandas as gpd, numpy as np, pandas as pd, pyproj, xarray, xlsxwriter
 from ecmicro import InputError
-from ecmicro.io import formats, netcdf, output, raster, state
+from ecmicro.io import formats, output, raster, state
+from ecmicro.weather import netcdf
 
 noise = np.random.default_rng(0).random((2_000, 4))
 table = pd.DataFrame(noise, pd.period_range("2000", periods=2_000, freq="D"), list("abcd"))

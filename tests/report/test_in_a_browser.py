@@ -60,7 +60,7 @@ def test_the_report_needs_no_network_and_shows_users_text_as_text(browser, resul
     assert (requests, errors, page.evaluate("window.ran")) == ([], [], None)
     assert page.inner_text("h1").strip() == NASTY
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
-    assert "3 zones" in page.inner_text(".conclusions li")
+    assert "3 zones" in page.inner_text(".conclusions:not(.cautions) li")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
