@@ -34,7 +34,7 @@ STAGES = [
     shown(zones.DRAW_ZONES, "zones:zones_section", "zoning", "snapping"),
     shown(zones.RELIABILITY, "zones:reliability_section", "zoning", "trade_off"),
     shown(zones.COMPARE_ZONES, "zones:comparison_section", "comparison"),
-    shown(zones.CLIMATE_EVIDENCE, "zones:evidence_section", "climate"),
+    shown(zones.CLIMATE_EVIDENCE, "climate:evidence_section", "climate"),
     shown(zonal.REGRESSION, "regression:regression_section", "regression", "weighted_regression"),
     shown(zonal.GP, "regression:curves_section", "curves"),
     shown(zonal.FIELD_TESTS, "kriging:fields_section", "fields"),

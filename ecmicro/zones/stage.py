@@ -74,7 +74,10 @@ def _compare(work: Workspace) -> None:
 def _test_climate(work: Workspace) -> None:
     from ecmicro.zones.evidence import climate_evidence
 
-    work.publish("climate", climate_evidence(work.results["zoning"], **work.given(CLIMATE)))
+    options = work.given(CLIMATE)
+    if existing := work.given(COMPARISON).get("compare"):
+        options["compare"] = zones_in(work, existing)
+    work.publish("climate", climate_evidence(work.results["zoning"], **options, seed=work.seed))
 
 
 def _is_file(work: Workspace, name: str) -> bool:
@@ -127,7 +130,7 @@ CLIMATE_EVIDENCE = Stage(
     "climate",
     "Testing the zones against climate",
     _test_climate,
-    [CLIMATE],
+    [CLIMATE, COMPARISON],
     [Need("weather stations, or columns such as elevation,", *CLIMATE)],
     files=("climate_evidence.csv",),
 )

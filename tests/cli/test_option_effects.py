@@ -170,10 +170,15 @@ def test_options_for_joining_attributes(workbook):
     assert joined.income.tolist() == [41.5, 42.5, 43.5]
 
 
-@effect_of("climate_evidence", "stations columns")
+@effect_of("climate_evidence", "stations columns compare seed")
 def test_climate_is_tested_on_what_is_given(city, zoning):
     assert "elevation_m" in ec.climate_evidence(zoning, columns=["elevation_m"]).table.to_string()
     assert "temperature" in ec.climate_evidence(zoning, stations=city.stations).table.to_string()
+    first, second = (
+        ec.climate_evidence(zoning, columns="elevation_m", compare="official_zone", seed=seed).table
+        for seed in (0, 1)
+    )
+    assert first.existing.equals(second.existing) and first.by_chance[0] != second.by_chance[0]
 
 
 @effect_of("regress fit_curves", "covariates")

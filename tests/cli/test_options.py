@@ -153,6 +153,8 @@ ROUTES = [
     ("climate_evidence", "zones", "climate", [
         Option("stations", "--stations", "climate.stations", "other.csv", named("other.csv")),
         Option("columns", "--climate-column", "climate.columns", ["elevation_m", "income"]),
+        Option("compare", "--compare", "zones.compare", "district"),
+        seed(),
     ]),
     ("regress", "zones", "regression", [
         Option("covariates", "--covariate", "models.covariates", ["elevation_m"]),

@@ -56,21 +56,3 @@ def test_kmeans_needs_more_pieces_than_any_cap(small_zoning):
     capped = table.dropna(subset="max_pieces")
     assert (capped.pieces <= capped.max_pieces).all()
     assert table.pieces.iloc[-1] > capped.pieces.max()
-
-
-def test_evidence_tells_climate_from_income_and_from_noise(small_city, small_zoning):
-    evidence = ec.climate_evidence(small_zoning, stations=small_city.stations)
-    assert evidence.is_climatic
-    assert evidence.table.set_index("variable").explained["summer temperature"] > 0.7
-
-    rng = np.random.default_rng(0)
-    areas = small_city.areas.assign(noise=rng.normal(size=len(small_city.areas)))
-    areas["income"] = 10 ** (4 + 0.2 * areas.true_zone + rng.normal(0, 0.1, len(areas)))
-    areas["pools"] = np.log10(areas.income) + rng.normal(0, 0.02, len(areas))
-    zoning = ec.assign_zones(small_zoning.panel, areas, "true_zone")
-    evidence = ec.climate_evidence(zoning, columns=["noise", "pools"])
-    assert list(evidence.table.verdict) == [
-        "the zones do not follow it",
-        "income accounts for it, not the zones",
-    ]
-    assert "does not show" in evidence.conclusion

@@ -69,19 +69,3 @@ def test_zones_are_judged_as_the_earlier_years_drew_them():
     fit = np.corrcoef(earlier, later)[0, 1] ** 2
     assert zoning.holdout.fit == pytest.approx(fit, abs=0.02)
     assert ec.compare_zones(zoning, "side").table.fit.tolist() == pytest.approx([fit, 1], abs=0.02)
-
-
-def test_evidence_is_not_fooled_by_a_smooth_field_by_few_sites_or_by_income(zoning):
-    log_income = 4 + 0.6 * (COLUMN >= 5) + np.random.default_rng(1).normal(0, 0.4, 60)
-    few = pd.Series([0, 1, 2, 3, 1.4, 2.4, 3.4, 4.4], IDS[[0, 1, 2, 3, 56, 57, 58, 59]])
-    pools = log_income + np.random.default_rng(2).normal(0, 0.01, 60)
-    columns = {"slope": COLUMN + 1.2 * ROW, "few": few, "pools": pools}
-    table, with_income = (
-        ec.climate_evidence(
-            ec.assign_zones(zoning.panel, areas(**columns, **more), "side"), columns=list(columns)
-        ).table.set_index("variable")
-        for more in ({}, {"income": 10**log_income})
-    )
-    assert "no more than arbitrary" in table.verdict["slope"]
-    assert table.explained["few"] > 0.25 and table.verdict["few"] == "the zones do not follow it"
-    assert with_income.after_income["pools"] < 0.05

@@ -11,7 +11,6 @@ from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
 from ecmicro.plots.zones import plot_confidence, plot_cycles, plot_zone_map
 from ecmicro.report.content import Block, Listing, Picture, Section, listing
-from ecmicro.zones.evidence import ClimateEvidence
 from ecmicro.zones.existing import ZoneComparison
 from ecmicro.zones.selection import PENALTY_PER_ZONE, STABLE, PieceTradeOff
 from ecmicro.zones.snapping import Snapping
@@ -203,27 +202,3 @@ def comparison_section(comparison: ZoneComparison) -> Section:
         )
         blocks.append(listing(cells, columns, caption))
     return Section("Against the existing zones", [conclusion], blocks)
-
-
-def evidence_section(evidence: ClimateEvidence) -> Section:
-    """Show whether the zones follow independent measures of climate."""
-    columns = {
-        "variable": ("Variable", "{}"),
-        "sites": ("Sites", "{:,}"),
-        "explained": ("Explained", "{:.0%}"),
-        "after_income": ("After income", "{:.0%}"),
-        "arbitrary": ("By arbitrary zones", "{:.0%}"),
-        "verdict": ("Verdict", "{}"),
-    }
-    blocks: list[Block] = [
-        "Zones drawn from bills could reflect wealth or housing as well as climate. They are "
-        "therefore tested on other data, again after the part that income explains is taken out, "
-        "and against arbitrary compact zones, since any of those explain part of a smooth field.",
-        listing(
-            evidence.table,
-            columns,
-            "The share of each variable's variance that lies between zones.",
-        ),
-        Picture(evidence.plot(), "Each site's value by zone. The bar is the zone's mean."),
-    ]
-    return Section("Are the zones climatic?", [evidence.conclusion], blocks)
