@@ -11,6 +11,14 @@ class InputError(ValueError):
     is_worded = False
 
 
+def require_type(value: object, kind: type, name: str, makers: str) -> None:
+    """Refuse an argument that is not the result of an earlier step, and say what makes one."""
+    if not isinstance(value, kind):
+        raise InputError(
+            f"`{name}` takes what {makers} returns, not a {type(value).__name__}. Call that first."
+        )
+
+
 def quote_some(values: Iterable[object], most: int = 3) -> str:
     """List the first few values for a message.
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.errors import InputError, count_of, require_type
 from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.spelling import takes
@@ -275,6 +275,7 @@ def zone_history(
     >>> ec.zone_history(ec.read_usage(rows), pd.Series({"a": 1}), weather)
     kWh per household and weather of 1 zone from 2020-01 to 2021-12
     """
+    require_type(panel, Panel, "panel", "read_usage")
     if areas is None and isinstance(zones, Zoning):
         areas = zones.areas
     zones, findings = _zones_of(panel, zones_by_area(zones, areas))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ecmicro.core.errors import InputError
+from ecmicro.core.errors import InputError, require_type
 from ecmicro.core.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
@@ -31,6 +31,7 @@ from ecmicro.io.tidy import stack_tables
 from ecmicro.learn.splitters import year_folds
 from ecmicro.weather.model import Weather
 from ecmicro.weather.netcdf import write_station_series
+from ecmicro.weather.periods import parse_period
 from ecmicro.weather.runs import Run
 
 # Each station needs this many values, and some in each of three years.
@@ -134,7 +135,7 @@ def downscale(
     *,
     target: str = "tmean_c",
     bias: str = "quantile",
-    period: tuple[int, int] | None = None,
+    period: str | tuple[int, int] | None = None,
     progress: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Downscaling:
@@ -150,7 +151,7 @@ def downscale(
         Without predictors, how each run's own temperature or precipitation is adjusted:
         ``quantile``, ``mean`` or ``delta``.
     period
-        The first and last year to report the change for; a run's last thirty by default.
+        The years to report the change for, as ``2041-2060`` or a pair; by default a run's last 30.
     progress
         Called with the name of each step.
     options
@@ -182,6 +183,10 @@ def downscale(
     [2.0]
     """
     stations = Stations.of(stations, target) if isinstance(stations, Weather) else stations
+    require_type(stations, Stations, "stations", "read_stations or read_weather")
+    require_type({} if predictors is None else predictors, Mapping, "predictors", "read_predictors")
+    require_type({} if runs is None else runs, Mapping, "runs", "read_model_runs")
+    period = parse_period(period) if isinstance(period, str) else period
     announce, method = progress or (lambda step: None), method_of(options)
     given = [each for each in (predictors, *(runs or {}).values()) if isinstance(each, Weather)]
     noticed = merge_findings(finding for weather in given for finding in weather.findings)

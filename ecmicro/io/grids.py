@@ -49,6 +49,11 @@ def grid_of_text(name: str, text: str, dialect: Dialect, cut_short: bool = False
     return _trimmed(grid[: len(grid) - cut_short])
 
 
+def is_json_rows(data: bytes) -> bool:
+    """Say whether a file begins as a JSON list of rows."""
+    return bool(re.match(rb'\s*\[\s*\[\s*"', data))
+
+
 def json_grid(name: str, data: bytes) -> pd.DataFrame:
     """Return the cells of a JSON list of rows, as the Census API answers."""
     try:

@@ -16,7 +16,7 @@ from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.io import numbers
 from ecmicro.io.delimited import SAMPLE_ROWS
 from ecmicro.io.files import WORKBOOK_SUFFIXES, PathLike, unpack
-from ecmicro.io.grids import OPEN_POINT, json_grid, text_grid, workbook_grids
+from ecmicro.io.grids import OPEN_POINT, is_json_rows, json_grid, text_grid, workbook_grids
 from ecmicro.io.layout import find_layout
 
 Content = TypeVar("Content")
@@ -216,7 +216,7 @@ def _tables(path: Path, sheets: Sequence[str], decimal: str | None) -> Iterator[
             yield from _sheets(name, data, sheets, decimal)
         elif data.startswith(b"PAR1"):
             yield _parquet(name, data)
-        elif re.match(rb'\s*\[\s*\[\s*"', data):
+        elif is_json_rows(data):
             yield laid_out(name, json_grid(name, data), None)
         else:
             try:

@@ -9,8 +9,8 @@ import pandas as pd
 from ecmicro import __version__
 from ecmicro.core.statistics import Z_95
 from ecmicro.io.tidy import stack_tables
-from ecmicro.projection.periods import Years, parse_period
 from ecmicro.weather.netcdf import quiet_netcdf4
+from ecmicro.weather.periods import Years, parse_period
 from ecmicro.weather.runs import Run
 
 KEYS = ["zone", "scenario", "model", "period"]

@@ -7,10 +7,10 @@ import pandas as pd
 
 from ecmicro.core.errors import InputError
 from ecmicro.io.tidy import long_table
-from ecmicro.projection.periods import Years
 from ecmicro.weather.bias import METHODS, Quantity, delta_change, fit_adjustment
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
+from ecmicro.weather.periods import Years
 from ecmicro.weather.runs import Run
 
 # Some runs start in December or stop in November, which should not cost them a period.

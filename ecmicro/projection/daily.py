@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ecmicro.core.errors import InputError
+from ecmicro.core.crs import WGS84
+from ecmicro.core.errors import InputError, require_type
 from ecmicro.core.findings import Finding
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
-from ecmicro.demand.daily.analysis import DailyModels
+from ecmicro.demand.daily.analysis import DailyDemand, DailyModels
 from ecmicro.demand.daily.drivers import (
     AT_REST,
     HOLIDAY,
@@ -23,6 +24,7 @@ from ecmicro.demand.daily.drivers import (
 )
 from ecmicro.demand.daily.emissions import tonnes_per_unit
 from ecmicro.demand.daily.model import DailyModel
+from ecmicro.io.ids import match_ids
 from ecmicro.io.tidy import with_unit
 from ecmicro.projection.changes import (
     KEYS,
@@ -35,12 +37,15 @@ from ecmicro.projection.changes import (
 from ecmicro.projection.climates import require_cover
 from ecmicro.projection.options import PROJECTION
 from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
-from ecmicro.projection.periods import Years, parse_periods
 from ecmicro.weather.bias import delta_change, fit_adjustment
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
+from ecmicro.weather.periods import Periods, Years, parse_periods
 from ecmicro.weather.runs import Run
 from ecmicro.weather.scenarios import Scenarios
+
+if TYPE_CHECKING:
+    import geopandas as gpd
 
 DRAWS = 50
 PEAK_LEVEL = 0.99
@@ -107,9 +112,9 @@ class DailyProjection(Result):
 
 @takes(PROJECTION)
 def project_daily(
-    models: DailyModels,
+    models: DailyModels | DailyDemand,
     scenarios: Scenarios,
-    periods: str | Sequence[str],
+    periods: Periods,
     *,
     paths: Paths | None = None,
     income_elasticity: float = INCOME_ELASTICITY,
@@ -118,11 +123,12 @@ def project_daily(
 
     A daily run is adjusted by quantile mapping, and its own days are used. A monthly run warms the
     observed days by its change in each calendar month. Weather other than temperature is as usual.
+    A grid is read at the stations or cells of the observed weather, with their weights.
 
     Parameters
     ----------
     models
-        `DailyDemand.models`, or what `DailyModels.load` returns.
+        From `model_daily` or `DailyModels.load`.
     scenarios, periods
         From `read_scenarios`, and spans of years such as ``2041-2060``.
     paths, income_elasticity
@@ -155,6 +161,9 @@ def project_daily(
     >>> ec.project_daily(models, scenarios, "2040s").table.warming_c.round(1).tolist()
     [2.0]
     """
+    models = models.models if isinstance(models, DailyDemand) else models
+    require_type(models, DailyModels, "models", "model_daily or DailyModels.load")
+    require_type(scenarios, Scenarios, "scenarios", "read_scenarios")
     spans, zones = parse_periods(periods), pd.Index(list(models.demand), name="zone")
     if cold := [zone for zone, model in models.demand.items() if not model.has_temperature]:
         raise InputError(
@@ -162,7 +171,7 @@ def project_daily(
         )
     tables: dict[tuple[Run, Years], dict[str, dict]] = {}
     days: dict[tuple[Run, Years], dict[str, pd.DataFrame]] = {}
-    for run, weather in scenarios.for_zones(zones).runs.items():
+    for run, weather in _where_observed(scenarios, models).for_zones(zones).runs.items():
         for zone, model in models.demand.items():
             reference, futures = _climates(run, weather.at(zones[zones == zone]), model, spans)
             before, base_year = model.simulate(reference, DRAWS), model.history_.days.index[-1].year
@@ -193,6 +202,36 @@ def project_daily(
         models.unit,
         (*scenarios.findings, *(paths.findings if paths else ())),
     )
+
+
+def weather_places(models: DailyModels) -> gpd.GeoDataFrame | None:
+    """Return `DailyModels.places` as points."""
+    import geopandas as gpd
+
+    if (places := models.places) is None or places.empty:
+        return None
+    points = gpd.points_from_xy(places.lon, places.lat)
+    return gpd.GeoDataFrame(places.set_axis(places.index.astype(str)), geometry=points, crs=WGS84)
+
+
+def _where_observed(scenarios: Scenarios, models: DailyModels) -> Scenarios:
+    """Bring the runs that are on a grid or at several stations to the models' zones."""
+    gridded = {
+        run: weather
+        for run, weather in scenarios.runs.items()
+        if weather.lonlat is not None and weather.keyed_by == "station" and len(weather.places) > 1
+    }
+    if gridded and (points := weather_places(models)) is not None:
+        by_zone = Scenarios(gridded).over_areas(points.zone, points.weight, points)
+        return replace(scenarios, runs={**scenarios.runs, **by_zone.runs})
+    for run, weather in gridded.items():
+        if len(match_ids(pd.Index([*models.demand]), weather.places)) < len(models.demand):
+            raise InputError(
+                f"{run} is at {len(weather.places):,} stations or cells, and the daily model has "
+                "no location. Fit it to weather from stations with lon and lat or from a grid, or "
+                "give each run as one series for each zone."
+            )
+    return scenarios
 
 
 def _climates(

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ecmicro.core.errors import InputError, count_of, quote_some
+from ecmicro.core.errors import InputError, count_of, quote_some, require_type
 from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.demand.history import History
+from ecmicro.demand.monthly.forecast import Forecast
 from ecmicro.demand.monthly.model import fit_demand
 from ecmicro.demand.monthly.response import RESPONSE_FILE, WeatherResponse
 from ecmicro.io.tidy import stack_tables, with_unit
@@ -30,9 +32,9 @@ from ecmicro.projection.changes import (
 from ecmicro.projection.climates import bias_table, monthly_climates, normals, require_adjustment
 from ecmicro.projection.options import MONTHLY_PROJECTION, PROJECTION
 from ecmicro.projection.paths import INCOME_ELASTICITY, Paths
-from ecmicro.projection.periods import Years, parse_periods
 from ecmicro.projection.responses import FittedRegressors, FittedResponse, Uses
 from ecmicro.weather.model import Weather
+from ecmicro.weather.periods import Periods, Years, parse_periods
 from ecmicro.weather.runs import Run
 from ecmicro.weather.scenarios import Scenarios
 
@@ -116,14 +118,14 @@ class Projection(Result):
 def project_demand(
     history: History,
     scenarios: Scenarios,
-    periods: str | Sequence[str],
+    periods: Periods,
     *,
     method: str = "response",
     bias: str = "mean",
-    adapt: Mapping[str, str] | str | None = None,
+    adapt: Mapping[Any, Any] | str | None = None,
     paths: Paths | None = None,
     income_elasticity: float = INCOME_ELASTICITY,
-    response: WeatherResponse | None = None,
+    response: WeatherResponse | Forecast | None = None,
     seed: int = 0,
     progress: Callable[[str], None] | None = None,
 ) -> Projection:
@@ -177,6 +179,12 @@ def project_demand(
     >>> projection.years.warming_c.round(1).tolist()
     [2.0]
     """
+    require_type(history, History, "history", "zone_history or read_history")
+    require_type(scenarios, Scenarios, "scenarios", "read_scenarios")
+    if isinstance(response, Forecast):
+        response = response.response
+    elif response is not None:
+        require_type(response, WeatherResponse, "response", "WeatherResponse.load")
     spans, bias, method = parse_periods(periods), require_adjustment(bias), method.strip().lower()
     if method not in DRAWS:
         raise InputError(f"{method!r} is not a method of projection. Use {' or '.join(DRAWS)}.")

@@ -20,7 +20,7 @@ from ecmicro.io.files import PathLike
 from ecmicro.io.ids import match_keys
 from ecmicro.io.tables import Table, read_each
 from ecmicro.io.usage_columns import YEAR
-from ecmicro.projection.periods import Years
+from ecmicro.weather.periods import Years
 from ecmicro.weather.runs import LABELS, scenario_name
 
 QUANTITIES = {

@@ -13,21 +13,33 @@ from ecmicro.projection import DAILY_FILES, FILES
 from ecmicro.projection.options import MONTHLY_PROJECTION, PROJECTION, SCENARIOS
 
 if TYPE_CHECKING:
+    import geopandas as gpd
+
     from ecmicro.weather.scenarios import Scenarios
 
 
-def _scenarios(work: Workspace, as_one_zone: bool = False) -> Scenarios:
-    """Return the runs that are named, or else those that were downscaled, over any zones."""
+def _scenarios(
+    work: Workspace, as_one_zone: bool = False, around: gpd.GeoDataFrame | None = None
+) -> Scenarios:
+    """Return the runs that are named, or else those that were downscaled, over any zones.
+
+    With places to read a grid ``around``, the runs are left at its cells.
+    """
     from ecmicro.weather.scenarios import read_scenarios
 
     options = work.given(SCENARIOS)
     if files := options.pop("scenarios", None):
-        scenarios = read_scenarios(files, areas=work.results.get("areas"), **options)
+        areas = work.results.get("areas") if around is None else around
+        scenarios = read_scenarios(files, areas=areas, **options)
     elif work.kept.get("downscaling") is not None:
         scenarios = read_scenarios(work.kept["downscaling"])
     else:
         raise Skipped("No temperature was downscaled. Name climate-model runs with --scenarios.")
-    if (zoning := work.results.get("zoning")) is None:
+    by_area = any(
+        run.keyed_by == "area" or (run.keyed_by == "station" and run.lonlat is None)
+        for run in scenarios.runs.values()
+    )
+    if (zoning := work.results.get("zoning")) is None or (around is not None and not by_area):
         return scenarios
     zones = zoning.zones.astype(object).map(lambda zone: "all") if as_one_zone else zoning.zones
     return scenarios.over_areas(zones, zoning.territory.households, zoning.territory.areas)
@@ -68,9 +80,9 @@ def _project(work: Workspace) -> object:
 def _project_days(work: Workspace) -> None:
     if (models := work.kept.get("daily")) is None:
         raise Skipped("It needs the stage `daily`, which did not run.")
-    from ecmicro.projection.daily import project_daily
+    from ecmicro.projection.daily import project_daily, weather_places
 
-    scenarios = _scenarios(work, as_one_zone=not work.is_given(DAYS["by"]))
+    scenarios = _scenarios(work, not work.is_given(DAYS["by"]), weather_places(models))
     work.publish("daily_projection", project_daily(models, scenarios, **_periods_and_paths(work)))
 
 

@@ -140,7 +140,7 @@ def valid(option: Option, value: Any, spelled: str) -> Any:
     if value is None or value in ("", [], {}):
         return None
     if option.type == Years:
-        from ecmicro.projection.periods import parse_period
+        from ecmicro.weather.periods import parse_period
 
         return parse_period(value)
     if option.is_list and not isinstance(value, list | tuple):

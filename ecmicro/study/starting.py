@@ -18,7 +18,8 @@ from ecmicro.io.batches import DATABASE_SUFFIXES
 from ecmicro.io.bill_columns import HoldsBills
 from ecmicro.io.columns import AmbiguousColumn
 from ecmicro.io.energy_columns import UsageOptions
-from ecmicro.io.files import TABLE_SUFFIXES, PathLike, expand_paths
+from ecmicro.io.files import TABLE_SUFFIXES, PathLike, expand_paths, unpack
+from ecmicro.io.grids import is_json_rows
 from ecmicro.io.ids import id_column
 from ecmicro.io.options import AREAS, SHAPEFILE_COMPANIONS
 from ecmicro.io.output import replacing_file
@@ -26,6 +27,7 @@ from ecmicro.io.tables import NotThisTable, read_each
 from ecmicro.io.usage import CELL, read_usage_rows
 from ecmicro.panel.totals import combine
 from ecmicro.study.description import FORMAT, validate_study
+from ecmicro.weather.layouts import has_provider_layout, refuse_packed_netcdf
 from ecmicro.weather.netcdf import NETCDF_SUFFIXES
 from ecmicro.weather.normals import station_normals
 from ecmicro.weather.reading import read_weather
@@ -141,12 +143,12 @@ def init_study(
     options = UsageOptions.of(**{f.name: usage.get(f.name) for f in fields(UsageOptions)})
     found: dict[str, list[str]] = defaultdict(list)
     notes: list[str] = []
-    doubts: list[str] = []
+    not_usage: list[str] = []
     for path in expand_paths(files):
         if path.suffix.lower() not in SHAPEFILE_COMPANIONS:
-            found[_kind(path, options, areas, notes, doubts)].append(_relative(path, out.parent))
+            found[_kind(path, options, areas, notes, not_usage)].append(_relative(path, out.parent))
     if not found["usage"]:
-        raise InputError(" ".join(["None of the files has use by area and month.", *doubts[:1]]))
+        raise InputError(" ".join(["None of the files has use by area and month.", *not_usage[:1]]))
     if len(found["areas"]) > 1:
         raise InputError(f"{quote_some(found['areas'])} each hold areas. Name only one of them.")
     with suppress(HoldsBills):
@@ -168,7 +170,7 @@ def init_study(
             f"[[attributes]]\n{_line('file', name)}\n\n" for name in found["attributes"]
         )[:-1]
         or '# [[attributes]]\n# file = "income.csv"\n',
-        stations=_first("stations", found["stations"] + tables_of_weather, "normals.csv"),
+        stations=_all("stations", found["stations"] or tables_of_weather, "normals.csv"),
         weather=_all("files", found["weather"], "weather.csv"),
         scenarios=_all("scenarios", found["scenarios"], "tas_*.nc"),
         tariff=_first("tariff", found["tariff"], "tariff.toml"),
@@ -179,19 +181,28 @@ def init_study(
 
 
 def _kind(
-    path: Path, options: UsageOptions, areas: Mapping[str, Any], notes: list[str], doubts: list[str]
+    path: Path,
+    options: UsageOptions,
+    areas: Mapping[str, Any],
+    notes: list[str],
+    not_usage: list[str],
 ) -> str:
-    """Say what a file holds. ``doubts`` gains the reason why a table holds no usage."""
+    """Say what a file holds. ``not_usage`` gains the reason why a table holds no usage."""
     if (suffix := path.suffix.lower()) == ".toml":
         return "tariff"
     if suffix in NETCDF_SUFFIXES:
         return "scenarios" if netcdf_labels(path)["scenario"] else "weather"
+    if has_provider_layout(path):
+        return "weather"
+    refuse_packed_netcdf(path)
+    if suffix == ".json" and is_json_rows(unpack(path)[0][1]):
+        return _attributes(path)
     if suffix in (*TABLE_SUFFIXES, *DATABASE_SUFFIXES, ".zip"):
         try:
             _read_choosing(path, options, notes)
             return "usage"
-        except NotThisTable as doubt:
-            doubts.append(str(doubt))
+        except NotThisTable as reason:
+            not_usage.append(str(reason))
         with suppress(InputError):
             if any(read_each(path, lambda table: table_labels(table, {})[0].scenario.ne("").any())):
                 return "scenarios"
@@ -203,8 +214,18 @@ def _kind(
     with suppress(NotThisTable), about(AREAS):
         read_areas(path, **areas)
         return "areas"
-    with about():
-        read_each(path, id_column)
+    return _attributes(path)
+
+
+def _attributes(path: Path) -> str:
+    try:
+        with about():
+            read_each(path, id_column)
+    except NotThisTable as error:
+        raise InputError(
+            f"{error} If it holds no facts about areas, leave it out, and name it in the study "
+            "file afterwards: daily demand goes under [daily], and weather under [weather]."
+        ) from None
     return "attributes"
 
 

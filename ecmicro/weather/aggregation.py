@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ecmicro.core.crs import centres_lonlat, local_crs, project
-from ecmicro.core.errors import InputError, quote_some
+from ecmicro.core.errors import InputError, quote_some, require_type
 from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.core.spelling import takes
+from ecmicro.io.attributes import attribute
 from ecmicro.io.ids import match_ids, unmatched_error
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Field, Weather
@@ -60,7 +62,7 @@ def zone_labels(zones: pd.Series) -> pd.Index:
 @takes()
 def weather_by_zone(
     weather: Weather,
-    zones: pd.Series | HasZones,
+    zones: pd.Series | Mapping[str, object] | str | HasZones,
     households: pd.Series | None = None,
     areas: gpd.GeoDataFrame | None = None,
 ) -> Weather:
@@ -75,9 +77,10 @@ def weather_by_zone(
     weather
         From `read_weather`.
     zones, households
-        By ``area_id``; a `Zoning` gives the zones too. Areas count equally without households.
+        By ``area_id``; a `Zoning` or a column of ``areas`` gives the zones too. Areas count
+        equally without households.
     areas
-        Needed for stations and grids.
+        Needed for stations and grids. A `Zoning` brings its own.
 
     Returns
     -------
@@ -97,7 +100,8 @@ def weather_by_zone(
     >>> ec.weather_by_zone(ec.read_weather(rows), zones, households).tmean_c.round(1).to_numpy()
     array([[22.5]])
     """
-    zones = zones if isinstance(zones, pd.Series) else zones.zones
+    require_type(weather, Weather, "weather", "read_weather")
+    zones, areas = _labels_and_areas(zones, areas)
     labels = zone_labels(zones)
     counts = pd.Series(1.0, zones.index) if households is None else households.reindex(zones.index)
     # The trace of weight lets a zone without any counts average its areas equally.
@@ -127,6 +131,20 @@ def weather_by_zone(
         for step in (weather.monthly, weather.daily)
     )
     return Weather(monthly, daily, findings=tuple(findings), source=weather.source)
+
+
+def _labels_and_areas(
+    zones: Any, areas: gpd.GeoDataFrame | None
+) -> tuple[pd.Series, gpd.GeoDataFrame | None]:
+    if isinstance(zones, Mapping):
+        zones = pd.Series(zones).rename(str)
+    elif isinstance(zones, str) and areas is not None:
+        zones = attribute(areas, zones).dropna()
+    elif not isinstance(zones, pd.Series):
+        areas = getattr(zones, "areas", None) if areas is None else areas
+        zones = getattr(zones, "zones", zones)
+    require_type(zones, pd.Series, "zones", "find_zones or read_zone_table")
+    return zones, areas
 
 
 def _shares(

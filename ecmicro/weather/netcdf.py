@@ -22,9 +22,10 @@ from ecmicro.io.columns import key
 from ecmicro.io.hours import timezone_named, utc_finding
 from ecmicro.weather import variables
 from ecmicro.weather.accumulations import accumulation_unit, deaccumulated, is_accumulation
-from ecmicro.weather.calendar import FEWEST_STEPS, is_daily, solar_timezone
+from ecmicro.weather.calendar import is_daily, solar_timezone
 from ecmicro.weather.model import ONE_PLACE, Field, Origin, Weather
 from ecmicro.weather.settings import Reading
+from ecmicro.weather.subdaily import Steps, steps_per_day
 from ecmicro.weather.units import MM, MM_A_DAY, Measured, impossible_finding
 
 if TYPE_CHECKING:
@@ -73,8 +74,12 @@ def open_netcdf(path: Path) -> Iterator[xr.Dataset]:
         yield dataset
 
 
-def netcdf_weather(path: Path, reading: Reading) -> Weather:
-    """Read every wanted variable that runs over time, one for each pressure level."""
+def netcdf_weather(path: Path, reading: Reading) -> tuple[Weather, list[Steps]]:
+    """Read every wanted variable that runs over time, one for each pressure level.
+
+    The steps of the first and last day come too, since other files may have the rest of them.
+    """
+    ends: list[Steps] = []
     findings: list[Finding] = []
     fields: dict[str, Field] = {}
     with open_netcdf(path) as dataset:
@@ -85,11 +90,10 @@ def netcdf_weather(path: Path, reading: Reading) -> Weather:
                 (u, lonlat), (v, _) = loaded.pop(east), loaded.pop(north)
                 loaded["wind"], found["wind"] = (np.hypot(u, v), lonlat), found[east]
         for name, (steps, lonlat) in loaded.items():
-            fields |= _fields(name, found[name], steps, lonlat, reading, path.name, findings)
+            fields |= _fields(name, found[name], steps, lonlat, reading, path.name, findings, ends)
     keyed_by = "station" if any(f.lonlat is not None for f in fields.values()) else "region"
-    return Weather.from_fields(
-        fields, keyed_by, pd.DataFrame(), [*dict.fromkeys(findings)], path.name
-    )
+    findings = [*dict.fromkeys(findings)]
+    return Weather.from_fields(fields, keyed_by, pd.DataFrame(), findings, path.name), ends
 
 
 def _variables(dataset: xr.Dataset, reading: Reading, source: str) -> dict[str, xr.DataArray]:
@@ -269,10 +273,11 @@ def _fields(
     reading: Reading,
     source: str,
     findings: list[Finding],
+    ends: list[Steps],
 ) -> dict[str, Field]:
     """Convert one variable and bring it to local days or to months; hours also give extremes."""
     steps = steps[~steps.index.duplicated(keep="last")]
-    per_day = int(steps.groupby(steps.index.normalize()).size().median())
+    per_day = steps_per_day(steps.index)
     daily, unit = per_day > 1 or is_daily(steps.index), str(variable.attrs.get("units", ""))
     if name == "pr":
         unit = accumulation_unit(variable, steps, per_day if daily else 0, reading, source)
@@ -292,19 +297,16 @@ def _fields(
     if per_day > 1:
         zone = reading.timezone or ("UTC" if lonlat is None else solar_timezone(lonlat.lon))
         findings += [] if reading.timezone else utc_finding(source, zone)
-        times = times.tz_localize("UTC").tz_convert(timezone_named(zone)).tz_localize(None)
-    periods = pd.DataFrame(values, columns=steps.columns).groupby(
-        times.to_period("D" if daily else "M")
-    )
-    statistics = {name: periods.mean()}
-    if name == "tas" and per_day > 2 and reading.derive:
-        statistics |= {"tasmax": periods.max(), "tasmin": periods.min()}
-    whole = periods.count() >= FEWEST_STEPS * per_day
+        times = times.tz_localize("UTC").tz_convert(timezone_named(zone))
+    extremes = name == "tas" and per_day > 2 and reading.derive
+    converted = Steps(name, pd.DataFrame(values, times, steps.columns), new_unit, per_day, extremes)
+    if per_day > 1:
+        ends.append(converted.ends())
     stated = str(variable.attrs.get("units", ""))
     origin = Origin(str(variable.name), stated, str(raw.unit), per_day if daily else 0)
     return {
-        n: Field(each.where(whole), lonlat, new_unit, origin if n == name else None)
-        for n, each in statistics.items()
+        n: Field(each.rename_axis(None), lonlat, new_unit, origin if n == name else None)
+        for n, each in converted.by_period("D" if daily else "M").items()
     }
 
 

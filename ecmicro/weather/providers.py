@@ -1,25 +1,20 @@
 """The conventions of weather providers' tables, which their headings do not state.
 
-Each provider is known by its column names or its preamble. Its quality flags blank the values that
+Each provider is known by its column names. Its quality flags blank the values that
 they reject, and its units and roles are passed on to the one table reader.
 """
 
-import csv
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ecmicro.core.errors import InputError
 from ecmicro.core.findings import finding_if_any, severity_of
 from ecmicro.io.columns import key
-from ecmicro.io.files import sniffed, unpack
-from ecmicro.io.grids import text_grid
-from ecmicro.io.tables import Table, laid_out
+from ecmicro.io.tables import Table
 from ecmicro.weather.units import MISSING_CODES, only_possible_unit
 
 GHCN_STATION = r"(GHCND:)?[A-Z]{2}[A-Z0-9]{9}"
@@ -32,7 +27,6 @@ LCD_HOURLY = (
     r"|stationpressure)"
 )
 LCD_DAILY = r"daily((average|maximum|minimum)drybulbtemperature|precipitation)"
-PREAMBLE = r"\W*(BEGIN HEADER|(location_id,)?latitude,longitude,elevation,utc_offset_seconds)"
 
 
 @dataclass
@@ -101,7 +95,9 @@ def _gsod(table: Table, named: dict[str, str]) -> Conventions | None:
     codes = {"prcp": 99.99} | dict.fromkeys(("wdsp", "mxspd", "gust", "visib", "sndp"), 999.9)
     codes |= dict.fromkeys(("temp", "dewp", "max", "min", "slp", "stp"), 9999.9)
     for name in codes.keys() & named.keys():
-        _reject(table, named[name], table.numbers(named[name]).eq(codes[name]))
+        # Most days have no gust and no snow, which is no fault in the weather.
+        noted = name in ("temp", "dewp", "max", "min", "prcp")
+        _reject(table, named[name], table.numbers(named[name]).eq(codes[name]), noted)
     _drop(table, r".*attributes|name|frshtt")
     units = dict.fromkeys(("temp", "dewp", "max", "min"), "F") | {"prcp": "inches"}
     roles = {"tmax": "max", "tmin": "min"}
@@ -155,62 +151,6 @@ def _nasa_power(table: Table, named: dict[str, str]) -> Conventions | None:
     return Conventions(units, {"month": named["mo"]} if "mo" in named else {}) if units else None
 
 
-def tables_under_preamble(path: Path) -> list[Table]:
-    """Return the tables of NASA POWER or Open-Meteo, with the place that their preamble gives.
-
-    Any other file gives none.
-    """
-    if path.suffix.lower() not in (".csv", ".txt", ".gz", ".zip"):
-        return []
-    tables, others = [], []
-    for name, data in unpack(path):
-        if re.match(PREAMBLE, sniffed(data[:200])[0]):
-            lines = sniffed(data)[0].splitlines(keepends=True)
-            tables += (_power_tables if "HEADER" in lines[0] else _open_meteo_tables)(name, lines)
-        elif not name.lower().endswith(".txt"):
-            others.append(name)
-    if tables and others:
-        raise InputError(f"{others[0]} is not laid out as {tables[0].source} is. Unpack them.")
-    return tables
-
-
-def _power_tables(name: str, lines: list[str]) -> list[Table]:
-    start = next((n + 1 for n, line in enumerate(lines) if "END HEADER" in line), 0)
-    table, preamble = _table(name, lines, start, len(lines)), "".join(lines[:start])
-    for column in table.frame:
-        if unit := re.search(rf"(?m)^\W*{re.escape(column)}\s.*(\(.*\))", preamble):
-            table.headings[column] = f"{column} {unit[1]}"
-    if "HR" in table.frame and re.search(r"\bUTC\b", preamble):
-        table.headings["HR"] = "HR UTC"
-    if at := re.search(r"(?i)latitude\s+(-?[\d.]+)\s+longitude\s+(-?[\d.]+)", preamble):
-        table.frame = table.frame.assign(lon=float(at[2]), lat=float(at[1]))
-    return [table]
-
-
-def _open_meteo_tables(name: str, lines: list[str]) -> list[Table]:
-    starts = [n for n, line in enumerate(lines) if re.match(r"(location_id,)?time,", line)]
-    places = pd.DataFrame(csv.DictReader(lines[: min(starts, default=0)]))
-    tables = []
-    for start, stop in zip(starts, [*starts[1:], len(lines)], strict=False):
-        table = _table(name, lines, start, stop)
-        located = places[places.latitude.ne("")].rename(columns=key)
-        ids = table.frame.pop("location_id") if "location_id" in table.frame else None
-        rows = (
-            [0] * len(table.frame) if ids is None else pd.Index(located.locationid).get_indexer(ids)
-        )
-        about = located.iloc[rows].set_axis(table.frame.index)
-        table.frame = table.frame.join(about[["latitude", "longitude", "elevation"]])
-        if located.timezone.isin(["GMT", "UTC"]).all():
-            table.headings["time"] = "time UTC"
-        tables.append(table)
-    return tables
-
-
-def _table(name: str, lines: list[str], start: int, stop: int) -> Table:
-    grid, dialect = text_grid(name, "".join(lines[start:stop]).encode())
-    return laid_out(name, grid.set_axis(grid.index + start), dialect.separator)
-
-
 def _ids_match(table: Table, named: dict[str, str], pattern: str) -> bool:
     if "station" not in named:
         return False
@@ -226,14 +166,15 @@ def _are_whole(values: np.ndarray) -> bool:
     return bool(np.allclose(values, values.round(), rtol=0))
 
 
-def _reject(table: Table, column: str, rejected: pd.Series) -> None:
+def _reject(table: Table, column: str, rejected: pd.Series, noted: bool = True) -> None:
     cells = table.text(column)
+    listed = rejected & cells.ne("") & noted
     table.findings += finding_if_any(
         "flagged_weather",
-        [f"{table.source}, row {n}: {cell}" for n, cell in cells[rejected & cells.ne("")].items()],
+        [f"{table.source}, row {n}: {cell}" for n, cell in cells[listed].items()],
         "The provider marks weather values as missing, suspect or wrong.",
         "They were read as missing.",
-        severity_of((rejected & cells.ne("")).mean()),
+        severity_of(listed.mean()),
     )
     if rejected.any():
         table.frame = table.frame.assign(**{column: cells.mask(rejected, "")})

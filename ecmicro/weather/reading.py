@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -19,12 +19,13 @@ from ecmicro.io.files import PathLike, expand_paths
 from ecmicro.io.hours import MOST_CONFLICTS
 from ecmicro.io.tables import Table, read_each
 from ecmicro.weather.aggregation import NEAREST_STATIONS, nearest_places
+from ecmicro.weather.layouts import provider_tables
 from ecmicro.weather.model import Field, Weather
 from ecmicro.weather.netcdf import NETCDF_SUFFIXES, netcdf_weather
 from ecmicro.weather.options import WEATHER
-from ecmicro.weather.providers import tables_under_preamble
 from ecmicro.weather.runs import Run, gather_runs, netcdf_labels, table_labels
 from ecmicro.weather.settings import Reading
+from ecmicro.weather.subdaily import Steps, with_split_days
 from ecmicro.weather.tables import ROLES, table_weather
 from ecmicro.weather.variables import AIR_TEMPERATURES
 
@@ -101,7 +102,7 @@ def read_runs(source: Sources, reading: Reading) -> dict[Run, Weather]:
     return {run: combine(runs[run], one_run=run) for run in sorted(runs)}
 
 
-def _parts(source: Sources, reading: Reading) -> Iterator[Part]:
+def _parts(source: Sources, reading: Reading) -> list[Part]:
     def interpret(table: Table) -> list[Part]:
         if not reading.by_run:
             return [({}, table_weather(table, reading))]
@@ -116,18 +117,23 @@ def _parts(source: Sources, reading: Reading) -> Iterator[Part]:
         return parts
 
     sheets = [reading.sheet] if reading.sheet else []
+    read: list[tuple[dict[str, str], Weather, list[Steps]]] = []
+    if isinstance(source, pd.Series) and pd.api.types.is_numeric_dtype(source):
+        source = source.to_frame()
+    elif hasattr(source, "to_netcdf"):
+        raise InputError("Weather is read from files or a DataFrame. Save this with to_netcdf.")
     for each in [source] if isinstance(source, pd.DataFrame) else expand_paths(source):
         if isinstance(each, Path) and each.suffix.lower() in NETCDF_SUFFIXES:
-            yield netcdf_labels(each) if reading.by_run else {}, netcdf_weather(each, reading)
+            labels = netcdf_labels(each) if reading.by_run else {}
+            read.append((labels, *netcdf_weather(each, reading)))
             continue
         if isinstance(each, pd.DataFrame):
             dated = isinstance(each.index, pd.DatetimeIndex | pd.PeriodIndex)
             each = each.rename_axis("date") if dated and not each.index.name else each
-        found = (
-            [] if isinstance(each, pd.DataFrame) else [*map(interpret, tables_under_preamble(each))]
-        )
+        found = [] if isinstance(each, pd.DataFrame) else [*map(interpret, provider_tables(each))]
         for parts in found or read_each(each, interpret, sheets=sheets, decimal=reading.decimal):
-            yield from parts
+            read += [(labels, weather, []) for labels, weather in parts]
+    return list(zip((labels for labels, *_ in read), with_split_days(read), strict=True))
 
 
 def cells_around(

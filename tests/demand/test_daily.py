@@ -205,3 +205,18 @@ def test_brazils_south_is_modelled_better_than_by_the_papers_four(real_data):
         .rmse
     )
     assert errors["default"] < 0.8 * errors.drop("default").min()
+
+
+def test_stations_in_files_of_their_own_are_all_weighted(days, tmp_path):
+    days = days.head(60)
+    for name, lon, added in [("west", 1.0, 0), ("east", 3.0, 4)]:
+        rows = days[["date"]].assign(station_id=name, lon=lon, lat=45.0)
+        rows = rows.assign(tmax_c=days.tmean_c + added + 5, tmin_c=days.tmean_c + added - 5)
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+    people = pd.DataFrame({"lon": [1.1, 2.9], "lat": 45.0, "population": [300, 100]})
+    files, weather = (
+        ec.read_daily(days[["date", "load_mw"]], "load_mw", weather=given, population=people)
+        for given in (tmp_path / "*.csv", ec.read_weather(tmp_path / "*.csv"))
+    )
+    np.testing.assert_allclose(files.records["all"].features.tmean_c, days.tmean_c + 1)
+    pd.testing.assert_frame_equal(files.to_frame(), weather.to_frame())

@@ -55,7 +55,7 @@ def test_the_fuel_travels_through_the_file_into_every_table(history, scenarios, 
     again = ec.read_history(tmp_path / "zone_history.csv", "hec", by="zone")
     np.testing.assert_allclose(again.hec, history.hec)
     forecast, impact = ec.forecast_demand(again), ec.climate_impact(again, models=["knn"], draws=0)
-    projection = ec.project_demand(again, scenarios, "2046-2051", response=forecast.response)
+    projection = ec.project_demand(again, scenarios, "2046-2051", response=forecast)
     tables = [forecast.table, forecast.normalised(), forecast.backtest(1).rows, impact.table]
     tables += [projection.table, projection.years, projection.ensemble]
     assert {unit for table in tables for unit in table.unit} == {"therms"}
@@ -107,3 +107,29 @@ def test_a_zoning_and_its_weather_go_on_to_the_next_step(small_zoning, small_cit
     rows.loc[6, "tmean_c"] = -9999
     coded = ec.climate_evidence(small_zoning, stations=rows.rename(columns={"tmean_c": "temp"}))
     np.testing.assert_allclose(coded.table.explained, clean.explained, atol=0.01)
+
+
+def test_zones_weather_takes_labels_in_any_form(small_zoning, small_city):
+    weather, areas = ec.read_weather(small_city.stations), small_zoning.areas
+    expected = ec.weather_by_zone(weather, small_zoning.zones, areas=areas).tmean_c
+    for given in [
+        (small_zoning,),
+        (small_zoning.zones.to_dict(), None, areas),
+        ("zone", None, areas),
+    ]:
+        pd.testing.assert_frame_equal(ec.weather_by_zone(weather, *given).tmean_c, expected)
+
+
+def test_a_step_that_was_left_out_is_named(history, scenarios):
+    calls = [
+        ("read_weather", lambda: ec.zone_history(history.panel, history.zones, "weather.csv")),
+        ("read_usage", lambda: ec.zone_history("usage.csv", history.zones, history.weather)),
+        ("zone_history", lambda: ec.forecast_demand(history.panel)),
+        ("zone_history", lambda: ec.climate_impact(history.table)),
+        ("read_scenarios", lambda: ec.project_demand(history, "runs.csv", "2050s")),
+        ("read_daily", lambda: ec.model_daily(history.table)),
+        ("read_model_runs", lambda: ec.downscale(history.weather, runs=scenarios)),
+    ]
+    for step, call in calls:
+        with pytest.raises(ec.InputError, match=step):
+            call()

@@ -1,5 +1,6 @@
 import json
 import shutil
+import tomllib
 
 import geopandas as gpd
 import pandas as pd
@@ -204,3 +205,19 @@ def test_los_angeles_from_its_raw_file(real_data, command, tmp_path):
     assert status == 0, printed
     slope = pd.read_csv(tmp_path / "regression.csv").query("zone == 'all' and term == 'log_income'")
     assert 0.5 < slope.estimate.item() < 0.7
+
+
+def test_init_takes_the_census_api_and_every_station(copy):
+    folder = copy[0].parent
+    (folder / "acs.json").write_text('[["B19013_001E","state","county"],\n["50000","06","037"]]')
+    (folder / "ghcn.dly").write_text("USW00099999202001TMAX" + "  120  W" * 31)
+    weather = pd.read_csv(folder / "weather.csv")
+    for number, (_, rows) in enumerate([*weather.groupby("station_id")][:2]):
+        rows.to_csv(folder / f"station_{number}.csv", index=False)
+    files = [folder / name for name in ("usage.csv", "acs.json", "station_*.csv", "ghcn.dly")]
+    written = tomllib.loads(ec.init_study(files, folder / "new.toml").read_text())
+    assert written["attributes"] == [{"file": "acs.json"}]
+    assert written["climate"]["stations"] == ["station_0.csv", "station_1.csv"]
+    assert written["weather"]["files"] == ["station_0.csv", "station_1.csv", "ghcn.dly"]
+    with pytest.raises(ec.InputError, match=r"daily demand goes under \[daily\]"):
+        ec.init_study([folder / "usage.csv", folder / "daily.csv"], folder / "other.toml")

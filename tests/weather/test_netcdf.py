@@ -1,5 +1,7 @@
 """Simulated grids with the conventions of ERA5, gridMET and the climate-model archives."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,3 +168,33 @@ def test_files_that_claim_one_run_and_disagree_are_refused(tmp_path):
         )
     with pytest.raises(ec.InputError, match="are both M under rcp85"):
         ec.read_model_runs(tmp_path / "*.nc")
+
+
+@pytest.mark.parametrize("lon", [-120.0, -75.0, 135.0])
+def test_hours_split_over_files_read_as_they_do_from_one(tmp_path, lon):
+    """Files end at midnight UTC, which leaves a part of a local day in each."""
+    hours = pd.date_range("2020-01-29", "2020-02-03 07:00", freq="h")
+    noise = np.random.default_rng(0).exponential(1, (2, len(hours)))
+    dataset = grid(
+        hours, lon=lon, t2m=(280 + noise[0], {"units": "K"}), tp=(noise[1] / 1e4, ACCUMULATED)
+    )
+    dataset.to_netcdf(tmp_path / "whole.nc")
+    for number, (_, day) in enumerate(dataset.groupby("time.date")):
+        day.to_netcdf(tmp_path / f"part_{9 - number}.nc")
+    whole, split = (ec.read_weather(tmp_path / name) for name in ("whole.nc", "part_*.nc"))
+    assert whole["tas"].values.iloc[:, 0].count() >= 4
+    for name in ("tas", "tasmax", "tasmin", "pr"):
+        pd.testing.assert_frame_equal(
+            split[name].values.dropna(), whole[name].values.dropna(), check_freq=False
+        )
+    assert [finding.code for finding in split.findings] == ["weather_in_utc"]
+
+
+def test_packed_or_opened_netcdf_is_told_what_to_do(tmp_path):
+    dataset = grid(MONTHS, t2m=KELVIN)
+    with zipfile.ZipFile(tmp_path / "download.zip", "w") as archive:
+        archive.writestr("data_stream-moda.nc", b"CDF")
+    with pytest.raises(ec.InputError, match="Unpack it"):
+        ec.read_weather(tmp_path / "download.zip")
+    with pytest.raises(ec.InputError, match="to_netcdf"):
+        ec.read_weather(dataset)

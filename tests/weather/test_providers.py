@@ -194,3 +194,8 @@ def test_the_30th_of_february_is_a_slip_in_a_real_calendar():
     rows = pd.DataFrame({"date": [*DATES, "2020-02-30"], "tmean_c": 10})
     with pytest.raises(ec.InputError, match="2020-02-30"):
         ec.read_weather(rows)
+
+
+def test_days_without_gusts_or_snow_are_no_finding(tmp_path):
+    gsod().assign(GUST=999.9, SNDP=999.9).to_csv(tmp_path / "gsod.csv", index=False)
+    assert not ec.read_weather(tmp_path / "gsod.csv").findings

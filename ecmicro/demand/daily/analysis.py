@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ecmicro.core.errors import InputError
+from ecmicro.core.errors import InputError, require_type
 from ecmicro.core.findings import Finding, finding_if_any, merge_findings, severity_of
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
@@ -39,6 +39,9 @@ class DailyModels(NamedTuple):
         Each zone's `DailyModel`. The second predicts g/kWh, where that was given.
     unit
         Of demand, such as ``MW``; None if unknown.
+    places
+        ``zone, lon, lat, weight`` of the stations or cells that gave the temperature, if known.
+        A climate model's grid is read there.
 
     Examples
     --------
@@ -52,6 +55,7 @@ class DailyModels(NamedTuple):
     demand: dict[str, DailyModel]
     carbon_intensity: dict[str, DailyModel]
     unit: str | None
+    places: pd.DataFrame | None = None
 
     def save(self, path: PathLike) -> None:
         """Write the models as a zip of JSON and arrays."""
@@ -166,10 +170,11 @@ def model_daily(
     """
     if draws < 0 or seed < 0:
         raise InputError("The draws and the seed cannot be negative.")
+    require_type(data, DailyData, "data", "read_daily")
     if any(record.carbon_intensity is not None for record in data.records.values()):
         tonnes_per_unit(data.unit)
     announce, model = progress or (lambda step: None), DailyModel(data.country, seed=seed)
-    models, findings = DailyModels({}, {}, data.unit), list(data.findings)
+    models, findings = DailyModels({}, {}, data.unit, data.places), list(data.findings)
     predictions, holdouts = {}, {}
     for zone, record in data.records.items():
         where = "" if zone == ONE_REGION else f" in zone {zone}"

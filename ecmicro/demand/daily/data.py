@@ -56,6 +56,8 @@ class DailyData:
         By zone. One region is the zone ``all``.
     unit
         Of demand: mean power such as ``MW``, or a day's energy such as ``MWh``; None if unknown.
+    places
+        ``zone, lon, lat, weight`` of the stations or cells that gave the temperature, if known.
     """
 
     records: Mapping[str, Record]
@@ -63,6 +65,7 @@ class DailyData:
     unit: str | None = None
     country: str | None = None
     findings: tuple[Finding, ...] = ()
+    places: pd.DataFrame | None = None
 
     @property
     def label(self) -> str:

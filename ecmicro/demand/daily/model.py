@@ -171,6 +171,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
             On the features' index, in the unit of demand. ``lower`` and ``upper`` hold 95%.
         """
         check_is_fitted(self)
+        quantiles = np.atleast_1d(quantiles).tolist()
         if not all(0.001 <= level <= 0.999 for level in quantiles):
             raise InputError("Quantiles are shares from 0.001 to 0.999, such as 0.99.")
         features, dates = by_date(X), dates_of(X)

@@ -165,7 +165,7 @@ def read_daily(
         raise InputError(f"The files give {target!r} in different units. Convert them to one.")
     rows = _within(_joined(parts, findings), first_day, last_day)
     labels = zone_labels(rows.index.get_level_values("place").to_series())
-    outside = None
+    outside = places = None
     if isinstance(weather, Weather) or _sources(weather):
         people = None if population is None else read_population(population, by)
         weights = PopulationWeights(labels, by, people)
@@ -175,6 +175,7 @@ def read_daily(
             cells = cells_around(None if people is None else people[["lon", "lat"]].to_numpy())
             outside = weights.features(read_parts(weather, replace(reading, cells=cells)), None)
         findings += weights.findings
+        places = weights.places
     choice.require_all_met()
     indices = _activity(stringency, mobility, gdp, country)
     records = {}
@@ -183,7 +184,7 @@ def read_daily(
         record = _with_activity(record, indices)
         records[zone], noticed = screened(zone, record)
         findings += noticed
-    return DailyData(records, target, units.pop(), country, tuple(merge_findings(findings)))
+    return DailyData(records, target, units.pop(), country, tuple(merge_findings(findings)), places)
 
 
 def _sources(given: Sources) -> list[Path | pd.DataFrame]:

@@ -19,7 +19,9 @@ from ecmicro.io.ids import match_ids, read_ids
 from ecmicro.io.tables import Table, read_each
 from ecmicro.weather.aggregation import TOO_FAR_KM, nearest_places, weighted_mean
 from ecmicro.weather.model import Field, Weather
+from ecmicro.weather.reading import combine, with_mean_temperature
 from ecmicro.weather.tables import PEOPLE
+from ecmicro.weather.variables import PATTERNS
 
 # Far finer than any weather grid.
 MOST_RASTER_CELLS = 250_000
@@ -32,11 +34,17 @@ class PopulationWeights:
     ----------
     people
         ``lon, lat, population`` and, for several zones, ``zone``.
+
+    Attributes
+    ----------
+    places
+        ``zone, lon, lat, weight`` of the stations or cells that gave the temperature, if known.
     """
 
     def __init__(self, zones: pd.Index, by: str | None, people: pd.DataFrame | None) -> None:
         self.zones, self.by, self.people = zones, by, people
         self.findings: list[Finding] = []
+        self.places: pd.DataFrame | None = None
 
     def features(self, parts: Sequence[Weather], choice: FeatureChoice | None) -> pd.DataFrame:
         """Return features by ``place`` and ``date``. Where parts overlap, the later one wins.
@@ -44,10 +52,10 @@ class PopulationWeights:
         ``choice`` picks among variables that were read without it.
         """
         tables = []
-        for weather in parts:
-            if not weather.daily:
-                raise InputError(f"{weather.source} is monthly, and a daily model needs days.")
-            fields = {n: f for n, f in weather.daily.items() if not choice or choice.takes(n)}
+        for weather in _networks(parts):
+            # Boosting depends on the order of the features, which must not be the files'.
+            names = dict.fromkeys([*(n for n in PATTERNS if n in weather.daily), *weather.daily])
+            fields = {n: weather.daily[n] for n in names if not choice or choice.takes(n)}
             if not fields:
                 raise InputError(f"{weather.source} has no weather that is to be used.")
             rows = pd.DataFrame({name: self._by_zone(weather, f) for name, f in fields.items()})
@@ -67,7 +75,12 @@ class PopulationWeights:
             places = places.join(field.lonlat)
             if weather.sites.index.empty:
                 places["area"] = np.cos(np.radians(places.lat))
-        means = weighted_mean(self._weights(places, weather.source), values).set_axis(self.zones)
+        weights = self._weights(places, weather.source)
+        if field is weather.daily.get("tas") and field.lonlat is not None:
+            cells = weights.tocoo()
+            located = places.iloc[cells.col][["lon", "lat"]].reset_index(drop=True)
+            self.places = located.assign(zone=self.zones[cells.row], weight=cells.data).dropna()
+        means = weighted_mean(weights, values).set_axis(self.zones)
         means.columns = means.columns.to_timestamp().as_unit("us")
         return means.stack().rename_axis(["place", "date"])
 
@@ -93,9 +106,9 @@ class PopulationWeights:
         """Give each place the people to whom it is the nearest."""
         lonlat = places[["lon", "lat"]].to_numpy()
         km, nearest = nearest_places(lonlat, people[["lon", "lat"]].to_numpy(), 1)
-        reached = people.population.to_numpy() * (km[:, 0] <= TOO_FAR_KM)
+        nearby = people.population.to_numpy() * (km[:, 0] <= TOO_FAR_KM)
         members = self._members(people, "The population")
-        weights = np.array([np.bincount(nearest[:, 0], reached * m, len(places)) for m in members])
+        weights = np.array([np.bincount(nearest[:, 0], nearby * m, len(places)) for m in members])
         if len(bare := self.zones[weights.sum(axis=1) == 0]):
             raise InputError(
                 f"{source} has no weather within {TOO_FAR_KM} km of the people of "
@@ -114,6 +127,17 @@ class PopulationWeights:
                 f"{quote_some(rows.zone.unique())}. Use the same names in both."
             )
         return matches.to_numpy(object)[:, None] == rows.zone.to_numpy(object)
+
+
+def _networks(parts: Sequence[Weather]) -> list[Weather]:
+    """Join the files that describe their places alike, so that all their stations are weighted."""
+    alike: dict[tuple, list[Weather]] = {}
+    for part in parts:
+        if not part.daily:
+            raise InputError(f"{part.source} is monthly, and a daily model needs days.")
+        known = part.sites.filter(["lon", "zone", "population"]).columns
+        alike.setdefault((part.keyed_by, *known), []).append(with_mean_temperature(part))
+    return [with_mean_temperature(combine(each)) for each in alike.values()]
 
 
 def with_derived(weather: pd.DataFrame) -> pd.DataFrame:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from ecmicro.core.errors import InputError, count_of, quote_some
+from ecmicro.core.errors import InputError, count_of, quote_some, require_type
 from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
 from ecmicro.demand.history import History
@@ -78,7 +79,7 @@ def climate_impact(
     models: Sequence[Model] | Mapping[str, Model] | None = None,
     repeats: int | None = None,
     draws: int = DRAWS,
-    cold_months: Sequence[int] | None = None,
+    cold_months: int | Sequence[int] | None = None,
     seed: int = 0,
     progress: Callable[[str], None] | None = None,
 ) -> ClimateImpact:
@@ -127,6 +128,8 @@ def climate_impact(
     >>> ec.climate_impact(history, models=["knn"], draws=0).summary.season.tolist()
     ['summer']
     """
+    require_type(history, History, "history", "zone_history or read_history")
+    cold_months = None if cold_months is None else np.atleast_1d(cold_months).tolist()
     rules = Protocol.of(protocol, models, repeats, seed)
     require_draws(draws)
     if cold_months and not set(cold_months) <= set(range(1, 13)):
@@ -159,4 +162,6 @@ def climate_impact(
 def require_draws(draws: int) -> None:
     """Refuse a number of draws that is too small to give an interval."""
     if draws and draws < FEWEST_DRAWS:
-        raise InputError(f"Intervals need at least {FEWEST_DRAWS} draws. Give 0 to go without.")
+        raise InputError(
+            f"Intervals need at least {FEWEST_DRAWS} draws. Give more, or --draws 0 to go without."
+        )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.errors import InputError, count_of, require_type
 from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.spelling import takes
@@ -165,6 +165,7 @@ def forecast_demand(
     >>> ec.forecast_demand(history, 6)
     Forecast of 1 zone from 2023-01 to 2023-06: 6 months in normal weather
     """
+    require_type(history, History, "history", "zone_history or read_history")
     model = fit_demand(history.hec, history.weather, normal_years=normal_years)
     findings, future = [*history.findings, *model.findings], history.weather
     if isinstance(weather, Weather):

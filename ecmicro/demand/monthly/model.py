@@ -87,9 +87,9 @@ class DemandModel:
             ``actual`` for the model's own weather as far as it goes, ``normal``, or other weather
             by zone. A month without any gets normal weather, and a wider interval for that.
         """
-        if not 1 <= months <= MOST_MONTHS_AHEAD:
+        if months not in range(1, MOST_MONTHS_AHEAD + 1):
             raise InputError(f"A forecast is for 1 to {MOST_MONTHS_AHEAD} months, not {months}.")
-        ahead = self._ahead(months)
+        ahead = self._ahead(int(months))
         known = self._known_weather(weather, ahead)
         base, variance = self._base_use(ahead, known)
         factors = factors_by_year(self.response, ahead, self.normal, known)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -26,13 +27,17 @@ class Years(NamedTuple):
         return f"{self.first}-{self.last}"
 
 
-def parse_period(text: str | Years) -> Years:
+Period: TypeAlias = str | tuple[int, int]
+Periods: TypeAlias = Period | Sequence[Period]
+
+
+def parse_period(text: Period) -> Years:
     """Read a span of years.
 
     >>> parse_period("2036-45"), str(parse_period("2050s"))
     (Years(first=2036, last=2045), '2050-2059')
     """
-    spelled = str(text).strip().lower()
+    spelled = "-".join(map(str, text)) if isinstance(text, tuple) else str(text).strip().lower()
     if decade := re.fullmatch(r"([0-9]{3}0)s", spelled):
         spelled = f"{decade[1]}-{int(decade[1]) + 9}"
     if span := re.fullmatch(r"([0-9]{4})\s*(?:[-–—/:]|to|\.\.)\s*([0-9]{2}|[0-9]{4})", spelled):
@@ -42,9 +47,11 @@ def parse_period(text: str | Years) -> Years:
     raise InputError(f"{text!r} is not a period. Write two years or more, such as 2036-2045.")
 
 
-def parse_periods(texts: str | Sequence[str | Years]) -> list[Years]:
+def parse_periods(texts: Periods) -> list[Years]:
     """Read one or more spans of years, each once."""
-    periods = [parse_period(text) for text in ([texts] if isinstance(texts, str) else texts)]
+    is_pair = isinstance(texts, tuple) and len(texts) == 2 and isinstance(texts[0], Integral)
+    several: Any = [texts] if is_pair or isinstance(texts, str | Integral) else texts
+    periods = [parse_period(text) for text in several]
     if not periods:
         raise InputError("A projection needs a period, such as 2036-2045. Give one with --period.")
     return sorted(set(periods))
