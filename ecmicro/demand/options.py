@@ -102,5 +102,7 @@ DAILY_MODEL = Options(
         excludes=("test",),
         off=0,
     ),
-    Option("test", bool, "Judge the models on hidden days.", default=True, negative="--no-test"),
+    Option(
+        "test", bool, "Validate the models on held-out days.", default=True, negative="--no-test"
+    ),
 )

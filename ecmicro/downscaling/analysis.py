@@ -1,4 +1,4 @@
-"""Downscaling from end to end: fit, judge, predict, and apply to climate models."""
+"""Downscaling from end to end: fit, validate, predict, and apply to climate models."""
 
 from __future__ import annotations
 
@@ -196,7 +196,7 @@ def downscale(
         stations, predictors = matched(stations, predictors, method.impute)
         if options.get("lags") and not stations.is_daily:
             raise InputError("Lags are days, and the data are monthly. Leave out --lags.")
-        announce("Judging the models on years that they do not see")
+        announce("Validating the models on years that they do not see")
         held_out = pd.concat(
             DownscalingModel.fit(
                 replace(stations, values=stations.values.iloc[train]), predictors, method

@@ -39,7 +39,7 @@ def read_predictors(
     source
         Tables, NetCDF files, globs or a DataFrame.
     stations, indices
-        Of a large grid, only the cells around these stations and in these indices' boxes are
+        Of a large grid, only the cells around these stations and in these indices' domains are
         loaded.
 
     Returns
@@ -93,8 +93,8 @@ def _large_scale(stations: Stations | Weather | None, indices: str | Sequence[st
         km = nearest_places(places.to_numpy(), lonlat, 1, around=places.to_numpy())[0][:, 0]
         # The nearest cell is always kept, so that a station outside the grid can be told so.
         near = km <= max(SYNOPTIC_KM, km.min())
-        boxes = [parse_index(text).holds(lonlat, 5) for text in as_names(indices)]
-        return np.flatnonzero(np.any([near, *boxes], axis=0))
+        domains = [parse_index(text).holds(lonlat, 5) for text in as_names(indices)]
+        return np.flatnonzero(np.any([near, *domains], axis=0))
 
     return Reading(
         timezone="UTC",

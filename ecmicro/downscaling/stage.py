@@ -24,7 +24,7 @@ def _downscale(work: Workspace) -> object:
     result = downscale(stations, fields, runs, seed=work.seed, progress=work.progress, **options)
     work.publish("downscaling", result)
     if compare:
-        work.publish("contest", compare_regressors(stations, fields, seed=work.seed))
+        work.publish("regressor_comparison", compare_regressors(stations, fields, seed=work.seed))
     return result.simulations if result.has_weather_scenarios else None
 
 

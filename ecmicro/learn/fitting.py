@@ -54,7 +54,7 @@ def run_fits(
 ) -> list[Outcome]:
     """Return ``work(job)`` for every job, in order, using all cores or the cluster."""
     outcomes = []
-    # A fit that stops short is judged like any other, by its held-out error.
+    # A fit that stops short is scored like any other, by its held-out error.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for outcome in stream_anywhere(work, jobs, len(jobs)) if len(jobs) > 1 else map(work, jobs):
             outcomes.append(outcome)

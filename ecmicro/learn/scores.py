@@ -1,4 +1,4 @@
-"""How good predictions were, judged against values that the model did not see."""
+"""How good predictions were, scored against values that the model did not see."""
 
 from collections.abc import Callable
 

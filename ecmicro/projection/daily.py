@@ -15,8 +15,8 @@ from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.demand.daily.analysis import DailyDemand, DailyModels
 from ecmicro.demand.daily.drivers import (
-    AT_REST,
     HOLIDAY,
+    NO_PANDEMIC,
     TEMPERATURE,
     normal_values,
     temperatures,
@@ -243,7 +243,7 @@ def _climates(
     if seen.index.month.nunique() < 12:
         raise InputError("A daily projection needs a whole year of observed days.")
     require_cover(run, weather, seen.index.to_period("M").unique(), periods)
-    today = dict(AT_REST) | ({"gdp": record.gdp.dropna().iloc[-1]} if "gdp" in record else {})
+    today = dict(NO_PANDEMIC) | ({"gdp": record.gdp.dropna().iloc[-1]} if "gdp" in record else {})
     today = {name: value for name, value in today.items() if name in record}
     if weather.daily_c is None:
         monthly, record = weather.tmean_c.iloc[0], record.assign(**today)

@@ -299,12 +299,12 @@ class Run:
         """Name the keys that only stages without an input would have read."""
         lacking = {name for name, trace in self.traces.items() if trace.skipped}
         lacking -= set(self.study["skip"])
-        settled = self.options_of([stage for stage in self.stages if stage.name not in lacking])
-        flags = [option.dashed for option in settled if not self.study.is_file]
+        active = self.options_of([stage for stage in self.stages if stage.name not in lacking])
+        flags = [option.dashed for option in active if not self.study.is_file]
         unused = [
             self.interface.spell(option)
             for option in self.study.asked
-            if option.table and option not in settled and option.dashed not in flags
+            if option.table and option not in active and option.dashed not in flags
         ]
         return finding_if_any(
             "options_not_used",

@@ -46,7 +46,12 @@ STAGES = [
     shown(demand.FORECAST_DEMAND, "forecast:forecast_sections", "forecast", "backtest"),
     shown(demand.CLIMATE_IMPACT, "impact:impact_section", "impact"),
     shown(demand.MODEL_DAYS, "daily:daily_sections", "daily"),
-    shown(downscaling.DOWNSCALE, "downscaling:downscaling_section", "downscaling", "contest"),
+    shown(
+        downscaling.DOWNSCALE,
+        "downscaling:downscaling_section",
+        "downscaling",
+        "regressor_comparison",
+    ),
     shown(projection.PROJECT_MONTHS, "projection:projection_section", "projection", "zoning"),
     shown(projection.PROJECT_DAYS, "projection:daily_projection_section", "daily_projection"),
     shown(rates.DESIGN_RATES, "rates:rates_sections", "rates", "zoned_areas"),

@@ -219,7 +219,7 @@ def shared_years(
     ours, theirs = (f.notna().groupby(f.index.asfreq("M")).any() for f in (observed, simulated))
     both = ours & theirs.reindex(ours.index, fill_value=False)
     shared, wanted = (each.groupby(each.index.month).sum() for each in (both, ours))
-    # A run of winters only is judged on its winters.
+    # A run of winters only is compared on its winters.
     wanted = wanted.clip(upper=FEWEST_YEARS).mul(wanted.index.isin(theirs.index.month), axis=0)
     if (lacking := (shared < wanted).any() | ~both.any()).any():
         where = "" if lacking.all() else f" at {quote_some(lacking.index[lacking])}"

@@ -1,4 +1,4 @@
-"""Fitting, judging and predicting the daily demand of every zone."""
+"""Fitting, validating and predicting the daily demand of every zone."""
 
 from __future__ import annotations
 
@@ -132,7 +132,7 @@ def model_daily(
     seed: int = 0,
     progress: Callable[[str], None] | None = None,
 ) -> DailyDemand:
-    """Fit the default model to each zone, predict every day, and judge it on hidden days.
+    """Fit the default model to each zone, predict every day, and validate it on held-out days.
 
     Parameters
     ----------
@@ -141,12 +141,12 @@ def model_daily(
     quantiles
         Levels to predict beside the 95% interval, for extreme days.
     draws
-        Candidates in the search for each of the paper's four models, which are judged beside the
+        Candidates in the search for each of the paper's four models, which are scored beside the
         default one. The paper tried 200, and 0 leaves them out.
     test
-        Whether to judge any model.
+        Whether to validate any model.
     seed
-        For the hidden weeks, the searches and the boosting.
+        For the held-out weeks, the searches and the boosting.
     progress
         Called with the name of each step.
 
@@ -188,10 +188,10 @@ def model_daily(
             "outlying_days",
             day_labels(zone, errors.index[errors.abs() > OUTLYING]),
             f"Demand is over {OUTLYING:g} standard deviations from what the other weeks suggest.",
-            "Those days count for little in the fit, and in full in the scores.",
+            "Those days are down-weighted in the fit, and count in full in the scores.",
             severity_of((errors.abs() > OUTLYING).mean()),
         )
-        announce(f"Judging the models{where} on hidden days")
+        announce(f"Validating the models{where} on held-out days")
         splits = splits_of(record.usable.index, seed) if test else {}
         holdouts[zone] = {name: validate(record, s, model, draws) for name, s in splits.items()}
     return DailyDemand(

@@ -39,7 +39,7 @@ class Record:
 
     @property
     def usable(self) -> pd.Series:
-        """The demand of the days that models can be fitted and judged on."""
+        """The demand of the days that models can be fitted and scored on."""
         known = self.demand.dropna()
         if TEMPERATURE not in self.features:
             return known

@@ -16,13 +16,13 @@ from ecmicro.weather.variables import COLUMNS, variable_name
 
 TEMPERATURE, HOLIDAY = "tmean_c", "holiday"
 # What these are when nothing is said of them: no pandemic.
-AT_REST = {"stringency": 0.0, "workplaces": 0.0}
+NO_PANDEMIC = {"stringency": 0.0, "workplaces": 0.0}
 YEAR_DAYS = 365.25
 # Days after which a temperature has lost half its weight: air and furniture, walls, the habit of
 # heating, and the ground.
 HALF_LIVES = (1, 3, 10, 30)
 LEAD_IN_DAYS = 365
-FELT = "felt"
+EFFECTIVE = "felt"
 
 MOST_DAYS, MOST_COLUMNS = 120_000, 60
 
@@ -48,8 +48,8 @@ def harmonics(dates: pd.DatetimeIndex, first: int, last: int, decay: float = 0.0
 def normal_values(observed: pd.Series, dates: pd.DatetimeIndex) -> np.ndarray:
     """Return what a column usually is at these times of year."""
     known = observed.dropna()
-    if observed.name in AT_REST:
-        return np.full(len(dates), AT_REST[str(observed.name)])
+    if observed.name in NO_PANDEMIC:
+        return np.full(len(dates), NO_PANDEMIC[str(observed.name)])
     # An economic series has no normal to return to.
     if observed.name == "gdp":
         return np.interp(day_numbers(dates), day_numbers(known.index), known)
@@ -88,10 +88,10 @@ def exponential_mean(values: np.ndarray, half_life: float) -> np.ndarray:
 
 
 def thermal_memory(today: np.ndarray) -> dict[str, np.ndarray]:
-    """Return a temperature as it is felt indoors, and at several distances in time."""
+    """Return the effective temperature, which lags as a building does, and lags and means."""
     padded = np.pad(today, (2, 0), "edge")
     return {
-        FELT: 0.4 * today + 0.6 * exponential_mean(today, 1.5),
+        EFFECTIVE: 0.4 * today + 0.6 * exponential_mean(today, 1.5),
         "today": today,
         "yesterday": padded[1:-1],
         "two days ago": padded[:-2],

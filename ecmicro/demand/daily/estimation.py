@@ -30,7 +30,7 @@ MONDAY = 4  # The first Monday of 1970, in days from its start.
 OUTLYING = 5.0
 MOST_WIDENING = 2.0
 # The penalties have seen every week, so the held-out errors are a little too small. Over twenty
-# spans of French and Brazilian load, intervals without this held 93% of hidden weeks.
+# spans of French and Brazilian load, intervals without this held 93% of held-out weeks.
 OPTIMISM = 1.08
 # As a share of mean demand, over a year. A few quiet years do not show how far an economy can move.
 LEAST_DRIFT = 0.01

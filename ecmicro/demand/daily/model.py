@@ -18,7 +18,7 @@ from ecmicro.core.statistics import LOWER_QUANTILE, UPPER_QUANTILE
 from ecmicro.demand.daily import terms
 from ecmicro.demand.daily.calendar import recurring_dips
 from ecmicro.demand.daily.drivers import (
-    FELT,
+    EFFECTIVE,
     TEMPERATURE,
     YEAR_DAYS,
     TrainingDays,
@@ -221,7 +221,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         return pd.DataFrame(self.scale_.back(within) + self.scale_.slope(within) * step, X.index)
 
     def temperature_response(self, bins: int = 30) -> pd.Series:
-        """Return how demand moves with the temperature of a lasting spell, from its lowest point.
+        """Return how demand moves with the temperature of a sustained spell, from its lowest point.
 
         It adds up the effect of warming the observed days a little: their accumulated local effect.
         """
@@ -284,7 +284,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         """Return what a degree of cold adds on the coldest days, and of heat on the hottest."""
         if not self.has_temperature:
             return 0.0, 0.0
-        ranked = signals.dates[np.argsort(signals.values[FELT], kind="stable")]
+        ranked = signals.dates[np.argsort(signals.values[EFFECTIVE], kind="stable")]
         count, slopes = max(int(TAIL_SHARE * len(ranked)), 10), []
         for dates, inward in ((ranked[:count], 1), (ranked[-count:], -1)):
             outer, inner = (

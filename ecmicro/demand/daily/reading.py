@@ -18,7 +18,7 @@ from ecmicro.core.spelling import takes
 from ecmicro.demand.daily import activity
 from ecmicro.demand.daily.calendar import public_holidays
 from ecmicro.demand.daily.data import ONE_REGION, DailyData, Record, screened
-from ecmicro.demand.daily.drivers import AT_REST, HOLIDAY, MOST_DAYS
+from ecmicro.demand.daily.drivers import HOLIDAY, MOST_DAYS, NO_PANDEMIC
 from ecmicro.demand.daily.emissions import grams_per_kwh, load_unit
 from ecmicro.demand.daily.features import FeatureChoice, as_features
 from ecmicro.demand.daily.weather import PopulationWeights, read_population, with_derived
@@ -283,6 +283,6 @@ def _with_activity(record: Record, indices: Mapping[str, pd.Series]) -> Record:
                 f"{values.index[-1]:%Y-%m-%d}, and has none of the days of the demand."
             )
         # These indices begin with the pandemic, so the days before them were ordinary.
-        if name in AT_REST:
-            features.loc[features.index < values.index[0], name] = AT_REST[name]
+        if name in NO_PANDEMIC:
+            features.loc[features.index < values.index[0], name] = NO_PANDEMIC[name]
     return Record(features, record.demand, record.carbon_intensity)

@@ -10,7 +10,7 @@ import pandas as pd
 from ecmicro.core.statistics import least_squares
 from ecmicro.demand.daily.calendar import picked_by, recurring_holidays
 from ecmicro.demand.daily.drivers import (
-    FELT,
+    EFFECTIVE,
     HOLIDAY,
     TEMPERATURE,
     day_numbers,
@@ -33,7 +33,7 @@ class Signals:
     values
         Each series in standard deviations about its fitted mean, within its fitted range.
     beyond
-        How far the felt temperature lay above (+) or below (-) that range, in °C.
+        How far the effective temperature lay above (+) or below (-) that range, in °C.
     weekday
         Turned so that the local weekend is 5 and 6.
     holiday
@@ -115,7 +115,7 @@ class Layout:
         beyond = np.zeros(len(dates))
         if self.main == TEMPERATURE:
             # A day past the range is cooled or warmed, memory and all, to the nearest known one.
-            beyond = series[FELT] - series[FELT].clip(*self.statistics[FELT][2:4])
+            beyond = series[EFFECTIVE] - series[EFFECTIVE].clip(*self.statistics[EFFECTIVE][2:4])
             series |= {name: series[name] - beyond for name in series if ":" not in name}
         values = {}
         for name, raw in series.items():

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ecmicro.demand.daily.calendar import days_from_easter, picked_by
-from ecmicro.demand.daily.drivers import FELT, YEAR_DAYS, day_numbers, harmonics
+from ecmicro.demand.daily.drivers import EFFECTIVE, YEAR_DAYS, day_numbers, harmonics
 from ecmicro.demand.daily.signals import Layout, Signals
 
 Blocks = dict[str, np.ndarray]
@@ -12,8 +12,8 @@ Blocks = dict[str, np.ndarray]
 # The feasts that move with Easter, and the days beside them.
 EASTER_DAYS = (-49, -48, -47, -46, -3, -2, -1, 0, 1, 2, 39, 40, 49, 50, 60, 61)
 YEAR_END_DAYS = 21
-# Days between the knots of lasting changes of level, of passing ones, and of changes of habit.
-LEVEL_STEP, SPELL_STEP, HABIT_STEP = 42, 14, 182
+# Days between the knots of the random-walk level, of AR(1) spells, and of drifting coefficients.
+LEVEL_STEP, SPELL_STEP, DRIFT_STEP = 42, 14, 182
 MOST_KNOTS = 400
 SPELL_DAYS = 30
 # A trend fades over about two years, because a short record cannot vouch for it longer.
@@ -46,16 +46,18 @@ def future_variances(layout: Layout, days: Signals, blocks: Blocks) -> dict[str,
     years = days_outside(layout, days) / YEAR_DAYS
     return {
         "level": years,
-        "habits": years * np.sum(_habits(layout, days) ** 2, axis=1),
+        "habits": years * np.sum(_drifting_effects(layout, days) ** 2, axis=1),
         "spells": (1 - np.sum(blocks["spells"] ** 2, axis=1)).clip(0) * (years > 0),
     }
 
 
 def noise_terms(layout: Layout, days: Signals) -> np.ndarray:
     """Return the columns on which the log of the noise's variance depends."""
-    felt = days.values.get(FELT, np.zeros(len(days.dates)))
+    effective = days.values.get(EFFECTIVE, np.zeros(len(days.dates)))
     kinds = [days.is_lost_workday(), days.is_bridge, days.weekday >= 5, _year_end(days) >= 4]
-    return np.column_stack([felt**0, *kinds, harmonics(days.dates, 1, 1), felt, felt**2])
+    return np.column_stack(
+        [effective**0, *kinds, harmonics(days.dates, 1, 1), effective, effective**2]
+    )
 
 
 def tree_features(days: Signals) -> np.ndarray:
@@ -72,7 +74,7 @@ def _calendar(layout: Layout, days: Signals) -> Blocks:
     year_end = _year_end(days)[:, None]
     turn_of_year = np.exp(-0.5 * ((year_end - np.arange(0, YEAR_END_DAYS, 2)) / 2) ** 2)
     # A holiday has less work to remove at the weekend.
-    at_stake = holiday * (1 - 0.6 * saturday - 0.85 * sunday)
+    holiday_weight = holiday * (1 - 0.6 * saturday - 0.85 * sunday)
     around = [
         *(bridge, bridge * monday, bridge * (1 - monday), lost() * monday, lost() * friday),
         *(lost(shift) * work * (1 - bridge) for shift in (-1, 1)),
@@ -87,41 +89,46 @@ def _calendar(layout: Layout, days: Signals) -> Blocks:
         "constant": np.full((len(work), 1), 10.0),
         "weekday": weekday,
         "holiday": np.column_stack([lost(), holiday * saturday, holiday * sunday]),
-        "each holiday": _crossed(each_holiday, at_stake),
+        "each holiday": _interactions(each_holiday, holiday_weight),
         "around holidays": np.column_stack(around),
-        "turn of the year": _crossed(turn_of_year, np.column_stack([work**0, work])),
+        "turn of the year": _interactions(turn_of_year, np.column_stack([work**0, work])),
         "feast days": np.hstack(
-            [year_end == [6, 7, 8, 13, 14, 15], _crossed(christmas_week, work)]
+            [year_end == [6, 7, 8, 13, 14, 15], _interactions(christmas_week, work)]
         ),
         "easter": days_from_easter(days.dates)[:, None] == np.array(EASTER_DAYS),
         "season": harmonics(days.dates, 1, 3, decay=1),
         "weeks of the year": harmonics(days.dates, 4, 26, decay=1),
-        "vacations": _crossed(harmonics(days.dates, 1, 16, decay=0.7), work - WORKDAY_SHARE),
-        "weekday by season": _crossed(harmonics(days.dates, 1, 1), weekday),
+        "vacations": _interactions(harmonics(days.dates, 1, 16, decay=0.7), work - WORKDAY_SHARE),
+        "weekday by season": _interactions(harmonics(days.dates, 1, 1), weekday),
     }
 
 
 def _temperature(layout: Layout, days: Signals) -> Blocks:
-    values, felt = days.values, days.values[FELT]
+    values, effective = days.values, days.values[EFFECTIVE]
     distances = ("today", "yesterday", "two days ago", "3 days", "10 days", "30 days")
 
-    def from_felt(name: str) -> np.ndarray:
-        (mean, sd, *_), (centre, scale, *_) = layout.statistics[name], layout.statistics[FELT]
-        return (mean + sd * values[name] - centre) / scale - felt
+    def from_effective(name: str) -> np.ndarray:
+        (mean, sd, *_), (centre, scale, *_) = layout.statistics[name], layout.statistics[EFFECTIVE]
+        return (mean + sd * values[name] - centre) / scale - effective
 
-    curve = np.column_stack([felt, _bends(layout, days, FELT, 5)])
+    curve = np.column_stack([effective, _spline_basis(layout, days, EFFECTIVE, 5)])
     kinds = np.column_stack([days.is_workday() - WORKDAY_SHARE, (days.weekday == 6) - 1 / 7])
-    bent = {"today": 7, "1 days": 7, "3 days": 7, "10 days": 7, FELT: 12}
+    knot_counts = {"today": 7, "1 days": 7, "3 days": 7, "10 days": 7, EFFECTIVE: 12}
     return {
         "temperature": np.column_stack([values[name] for name in (*distances, "1 days")]),
-        **{f"bends, {name}": _bends(layout, days, name, count) for name, count in bent.items()},
+        **{
+            f"bends, {name}": _spline_basis(layout, days, name, count)
+            for name, count in knot_counts.items()
+        },
         # The past counts differently when heating than when cooling.
-        "memory": _crossed(_regimes(layout, days), np.column_stack([*map(from_felt, distances)])),
-        "temperature by kind of day": _crossed(curve, kinds),
-        "temperature by season": _crossed(curve, harmonics(days.dates, 1, 2, decay=1)),
-        "temperature by weekday": _crossed(_weekdays(days), felt),
-        "temperature by holiday": _crossed(
-            np.column_stack([days.is_lost_workday(), days.is_bridge]), felt
+        "memory": _interactions(
+            _regimes(layout, days), np.column_stack([*map(from_effective, distances)])
+        ),
+        "temperature by kind of day": _interactions(curve, kinds),
+        "temperature by season": _interactions(curve, harmonics(days.dates, 1, 2, decay=1)),
+        "temperature by weekday": _interactions(_weekdays(days), effective),
+        "temperature by holiday": _interactions(
+            np.column_stack([days.is_lost_workday(), days.is_bridge]), effective
         ),
     }
 
@@ -132,10 +139,10 @@ def _other_drivers(layout: Layout, days: Signals) -> Blocks:
     for name in layout.others:
         spans = np.column_stack([days.values[f"{name}: {s}"] for s in ("today", "days", "weeks")])
         blocks[f"{name}: straight"] = spans
-        blocks[f"{name}: bends"] = _bends(layout, days, f"{name}: today", 5)
-        blocks[f"{name}: by calendar"] = _crossed(when, spans[:, :2])
+        blocks[f"{name}: bends"] = _spline_basis(layout, days, f"{name}: today", 5)
+        blocks[f"{name}: by calendar"] = _interactions(when, spans[:, :2])
         if layout.main:
-            blocks[f"{name}: by temperature"] = _crossed(_regimes(layout, days), spans[:, :2])
+            blocks[f"{name}: by temperature"] = _interactions(_regimes(layout, days), spans[:, :2])
     return blocks
 
 
@@ -155,29 +162,31 @@ def _level(layout: Layout, days: Signals, hold: bool) -> Blocks:
         ends, spacing = knots(step)
         return ((within[:, None] - ends) / spacing).clip(-1, 0) * np.sqrt(spacing / YEAR_DAYS)
 
-    def alike(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.exp(-np.minimum(np.abs(first[:, None] - second) / SPELL_DAYS, 60))
 
     # In this basis, independent coefficients give spells that fade over `SPELL_DAYS`.
     at = knots(SPELL_STEP)[0]
-    spells = solve_triangular(np.linalg.cholesky(alike(at, at)), alike(at, since), lower=True).T
+    spells = solve_triangular(
+        np.linalg.cholesky(correlation(at, at)), correlation(at, since), lower=True
+    ).T
     return {
         "trend": trend[:, None] / YEAR_DAYS,
         "level": random_walk(LEVEL_STEP),
         "spells": spells * (not hold),
-        "habits": _crossed(random_walk(HABIT_STEP), _habits(layout, days)),
+        "habits": _interactions(random_walk(DRIFT_STEP), _drifting_effects(layout, days)),
     }
 
 
-def _habits(layout: Layout, days: Signals) -> np.ndarray:
+def _drifting_effects(layout: Layout, days: Signals) -> np.ndarray:
     """Return the effects that may drift over the years: of work, and of heat and cold."""
-    felt = days.values.get(FELT)
-    thermal = [] if felt is None else [felt, 2 * np.abs(felt) - 1.6]
+    effective = days.values.get(EFFECTIVE)
+    thermal = [] if effective is None else [effective, 2 * np.abs(effective) - 1.6]
     return np.column_stack([days.is_workday() - WORKDAY_SHARE, *thermal])
 
 
-def _bends(layout: Layout, days: Signals, name: str, count: int) -> np.ndarray:
-    """Return rounded corners at the knots, so that shrinking their weights straightens a curve."""
+def _spline_basis(layout: Layout, days: Signals, name: str, count: int) -> np.ndarray:
+    """Return smoothed hinges at the knots, so that shrinking their weights straightens a curve."""
     knots = layout.knots(name, count)
     rounding = 0.6 * (knots[1] - knots[0])
     corners = np.hypot(days.values[name][:, None] - knots, rounding) - np.hypot(knots, 1)
@@ -186,8 +195,10 @@ def _bends(layout: Layout, days: Signals, name: str, count: int) -> np.ndarray:
 
 def _regimes(layout: Layout, days: Signals, count: int = 5) -> np.ndarray:
     """Return soft steps from cold days to warm ones."""
-    knots = 0.85 * layout.knots(FELT, count)
-    return np.tanh((days.values[FELT][:, None] - knots) / (knots[1] - knots[0])) / np.sqrt(count)
+    knots = 0.85 * layout.knots(EFFECTIVE, count)
+    return np.tanh((days.values[EFFECTIVE][:, None] - knots) / (knots[1] - knots[0])) / np.sqrt(
+        count
+    )
 
 
 def _weekdays(days: Signals) -> np.ndarray:
@@ -201,7 +212,7 @@ def _year_end(days: Signals) -> np.ndarray:
     return np.where((count >= 0) & (count < YEAR_END_DAYS), count, -40)
 
 
-def _crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _interactions(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the product of every column of one with every column of the other."""
     first, second = (np.column_stack([each]).astype(float) for each in (first, second))
     width = first.shape[1] * second.shape[1]

@@ -1,4 +1,4 @@
-"""The default model and the paper's four, judged on the same days that none of them saw."""
+"""The default model and the paper's four, scored on the same days that none of them saw."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Holdout:
     features, demand
         Of all usable days, as the paper's models see them.
     bands
-        The default model's prediction of the hidden days.
+        The default model's prediction of the held-out days.
     tunings
         The paper's models, searched and fitted on the other days.
     """
@@ -60,9 +60,9 @@ class Holdout:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """The hidden days by models."""
-        hidden = self.features.iloc[self.split.test]
-        means = {name: each.estimator.predict(hidden) for name, each in self.tunings.items()}
+        """The held-out days by models."""
+        held_out = self.features.iloc[self.split.test]
+        means = {name: each.estimator.predict(held_out) for name, each in self.tunings.items()}
         return pd.DataFrame({DEFAULT: self.bands["mean"], **means}).rename_axis(columns="model")
 
     def scores(self) -> pd.DataFrame:
@@ -78,9 +78,9 @@ class Holdout:
 
     def importance(self) -> pd.DataFrame:
         """Return the R² that each of the paper's models loses when a feature is shuffled."""
-        hidden = self.features.iloc[self.split.test]
+        held_out = self.features.iloc[self.split.test]
         losses = {
-            name: permutation_importance(each.estimator, hidden, self.observed, seed=self.seed)
+            name: permutation_importance(each.estimator, held_out, self.observed, seed=self.seed)
             for name, each in self.tunings.items()
         }
         table = pd.DataFrame({name: loss.importance for name, loss in losses.items()})

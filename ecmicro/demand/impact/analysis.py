@@ -90,7 +90,7 @@ def climate_impact(
     history
         From `zone_history` or `read_history`.
     protocol
-        ``years`` judges regressors on whole years that they did not see. ``paper`` holds out
+        ``years`` scores regressors on whole years that they did not see. ``paper`` holds out
         months at random, which flatters them.
     models
         The candidates: names in `REGRESSORS` or scikit-learn estimators.

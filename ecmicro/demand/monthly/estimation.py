@@ -148,7 +148,7 @@ def _drop_insignificant(fit: Estimate) -> Estimate:
     """Set to 0 the insignificant slopes, and the lags of zones that have no slope left."""
     covariance = fit.model().covariance()[:, :COEFFICIENTS, :COEFFICIENTS]
     sd = np.sqrt(covariance.diagonal(axis1=1, axis2=2).clip(0))
-    # A slope is judged given its balance point: they trade off even where the response is sure.
+    # A slope is tested given its balance point: they trade off even where the response is sure.
     for balance, slope in ((0, 2), (1, 3)):
         explained = covariance[:, balance, slope] ** 2 / covariance[:, balance, balance]
         sd[:, slope] = np.sqrt((covariance[:, slope, slope] - explained).clip(0))

@@ -179,7 +179,7 @@ def fit_demand(
         "outlying_month",
         cell_names(hec, outlying),
         "A zone's use in a month is far from what its weather and the other months suggest.",
-        "The month counts for less in the forecast.",
+        "The month is down-weighted in the forecast.",
         severity_of(outlying.sum() / hec.count().sum()),
     )
     return DemandModel(hec, weather, normal, fit, tuple(findings))
