@@ -22,6 +22,7 @@ YEAR_DAYS = 365.25
 # heating, and the ground.
 HALF_LIVES = (1, 3, 10, 30)
 LEAD_IN_DAYS = 365
+# The effective temperature, under the key that saved models have.
 EFFECTIVE = "felt"
 
 MOST_DAYS, MOST_COLUMNS = 120_000, 60
@@ -88,7 +89,7 @@ def exponential_mean(values: np.ndarray, half_life: float) -> np.ndarray:
 
 
 def thermal_memory(today: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the effective temperature, which lags as a building does, and lags and means."""
+    """Return the effective temperature, the lagged ones and their exponential means."""
     padded = np.pad(today, (2, 0), "edge")
     return {
         EFFECTIVE: 0.4 * today + 0.6 * exponential_mean(today, 1.5),
