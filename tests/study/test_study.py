@@ -76,7 +76,7 @@ def test_a_rerun_with_nothing_changed_redoes_nothing_and_gives_the_same_files(co
     [
         ("city/tariff.toml", "0.38]", "0.40]", ["rates"]),
         ("city/study.toml", "2041-2060", "2051-2060", ["projection", "daily_projection", "rates"]),
-        ("city/study.toml", '"official_zone"', '"district"', ["compare"]),
+        ("city/study.toml", '"official_zone"', '"district"', ["compare", "climate"]),
         ("results/regression.csv", "zone", "edited", ["regression"]),
     ],
 )
