@@ -67,7 +67,7 @@ def plot_side_by_side(comparison: ZoneComparison, ax: Target = None) -> Figure:
     """Draw the two zonings of a comparison."""
     areas = comparison.zoning.territory.areas
     layers = [
-        zone_layer(comparison.zoning.zones, "ecmicro"),
+        zone_layer(comparison.zoning.zones, "ecmicro" if comparison.zoning.settings else "Given"),
         zone_layer(comparison.other, str(comparison.other.name)),
     ]
     height = float(np.clip(3.7 * outlines_of(areas).aspect, 2, 4.6)) + 1.1

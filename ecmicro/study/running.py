@@ -289,7 +289,7 @@ class Run:
         from ecmicro.plots.webmap import zone_map
 
         zoning, title = self.results["zoning"], self.study["title"]
-        areas = count_of(len(zoning.zones), "area")
+        areas = count_of(zoning.areas_with_data, "area")
         subtitle = f"Microclimate zones from the monthly use of {areas}, {zoning.territory.period}"
         layers = [layer for trace in self.traces.values() for layer in trace.map_layers]
         zone_map(zoning, layers, title).save(out / "map.html")

@@ -9,15 +9,12 @@ import numpy as np
 
 from ecmicro.core.errors import InputError
 from ecmicro.core.neighbours import adjacency
-from ecmicro.zones.problem import Partition, Problem, Settings
+from ecmicro.zones.problem import Problem, Settings
 from ecmicro.zones.profiles import filled_log_hec
-from ecmicro.zones.scores import matched_to, zone_means
+from ecmicro.zones.scores import zone_means
 from ecmicro.zones.territory import Territory
 
-KMEANS_RESAMPLES = 24
 KMEANS_STARTS = 10
-WARD_RESAMPLES = 12
-DTW_RESAMPLES = 8
 # Billing cycles shift use by up to a month. More warping would erase the season itself.
 SAKOE_CHIBA_BAND = {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": 1}
 # Centres are fitted to a sample, since tslearn compares series one pair at a time.
@@ -26,11 +23,24 @@ MOST_FITTED = 600
 
 def solve(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """Return each area's zone, from 1 (winter-peaking) upwards, and the confidence in it."""
+    from ecmicro.zones.confidence import zone_confidence
+
+    zones, territory = _draw(problem), problem.territory
+    features = problem.with_variables(territory.seasons.typical)
+    return zones, zone_confidence(territory, zones - 1, features, problem.settings.seed)
+
+
+def redraw(settings: Settings, territory: Territory, quick: bool = True) -> np.ndarray:
+    """Return only the zones that these settings give on a territory, in order to score them."""
+    return _draw(Problem(territory, settings, quick))
+
+
+def _draw(problem: Problem) -> np.ndarray:
     territory, n_zones = problem.territory, problem.settings.n_zones
     has_data = territory.has_data
     if n_zones == 1:
-        return np.ones(len(has_data), int), has_data.astype(float)
-    labels, resampled = _method(problem.settings.method)(problem)
+        return np.ones(len(has_data), int)
+    labels = _method(problem.settings.method)(problem)
     if (
         len(np.unique(labels[has_data])) < n_zones
         or not np.ptp(territory.seasons.typical, axis=0).max() > 1e-12
@@ -39,21 +49,13 @@ def solve(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
             f"The areas' seasonal patterns are too alike for {n_zones} zones. Ask for fewer."
         )
     labels = territory.neighbours.spread(labels)
-    confidence = np.zeros(len(labels))
-    for other in resampled:
-        agrees = matched_to(labels[has_data], other[has_data]) == labels[has_data]
-        confidence[has_data] += agrees
     means = zone_means(territory.seasons.typical[has_data], labels[has_data])
     rank = np.argsort(np.argsort(territory.summer_over_winter(means), kind="stable"))
-    return rank[labels] + 1, confidence / max(len(resampled), 1)
+    return rank[labels] + 1
 
 
-def redraw(settings: Settings, territory: Territory, quick: bool = True) -> np.ndarray:
-    """Return only the zones that these settings give on a territory, in order to score them."""
-    return solve(Problem(territory, settings, quick))[0]
-
-
-def _method(name: str) -> Callable[[Problem], Partition]:
+def _method(name: str) -> Callable[[Problem], np.ndarray]:
+    """Return a method. It numbers zones from 0, and may leave areas without data at -1."""
     # Each method brings its own heavy import.
     if name == "spatial":
         from ecmicro.zones.spatial.consensus import cluster_spatial
@@ -62,35 +64,19 @@ def _method(name: str) -> Callable[[Problem], Partition]:
     return {"kmeans": _kmeans, "ward": _ward}.get(name, _time_series_kmeans)
 
 
-def _kmeans(problem: Problem) -> Partition:
+def _kmeans(problem: Problem) -> np.ndarray:
     """Cluster the normalised series with no regard to the map, as Vu and Parker (2017) do."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
     territory, settings = problem.territory, problem.settings
-    has_data, seasons = territory.has_data, territory.seasons
-    weights = problem.weights[has_data]
-    shapes = _normalised(problem)
-
-    def cluster(shapes: np.ndarray, start: np.ndarray | None) -> np.ndarray:
-        features = problem.with_variables(shapes)[has_data]
-        model = KMeans(settings.n_zones, n_init=KMEANS_STARTS, random_state=settings.seed)
-        if start is not None:
-            centres = [features[start == zone].mean(axis=0) for zone in np.unique(start)]
-            model.set_params(init=np.array(centres), n_init=1, n_clusters=len(centres))
-        # Too few distinct series are reported by the caller, for every method alike.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return model.fit_predict(features, sample_weight=weights)
-
-    def resample(generator: np.random.Generator) -> np.ndarray:
-        if settings.normalise == "profile":
-            return seasons.resampled(generator)
-        return shapes * np.sqrt(seasons.month_weights(generator))
-
-    labels = cluster(shapes, None)
-    generators = problem.generators(0 if problem.quick else KMEANS_RESAMPLES)
-    resampled = [cluster(resample(generator), labels) for generator in generators]
-    return Partition(territory.expand(labels), [territory.expand(each) for each in resampled])
+    has_data = territory.has_data
+    features = problem.with_variables(_normalised(problem))[has_data]
+    model = KMeans(settings.n_zones, n_init=KMEANS_STARTS, random_state=settings.seed)
+    # Too few distinct series are reported by the caller, for every method alike.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        labels = model.fit_predict(features, sample_weight=problem.weights[has_data])
+    return territory.expand(labels)
 
 
 def _normalised(problem: Problem) -> np.ndarray:
@@ -110,7 +96,7 @@ def _normalised(problem: Problem) -> np.ndarray:
     return series / totals[:, None]
 
 
-def _ward(problem: Problem) -> Partition:
+def _ward(problem: Problem) -> np.ndarray:
     """Agglomerate by Ward's criterion, merging only neighbours."""
     from sklearn.cluster import AgglomerativeClustering
 
@@ -119,19 +105,11 @@ def _ward(problem: Problem) -> Partition:
     model = AgglomerativeClustering(
         problem.settings.n_zones, connectivity=adjacency(len(neighbours), neighbours.pairs)
     )
-
-    def cluster(profiles: np.ndarray) -> np.ndarray:
-        features = problem.with_variables(profiles)[territory.has_data]
-        return territory.expand(model.fit_predict(features))
-
-    generators = problem.generators(0 if problem.quick else WARD_RESAMPLES)
-    return Partition(
-        cluster(territory.seasons.typical),
-        [cluster(territory.seasons.resampled(generator)) for generator in generators],
-    )
+    features = problem.with_variables(territory.seasons.typical)[territory.has_data]
+    return territory.expand(model.fit_predict(features))
 
 
-def _time_series_kmeans(problem: Problem) -> Partition:
+def _time_series_kmeans(problem: Problem) -> np.ndarray:
     """Cluster by dynamic time warping (DTW), soft-DTW or k-Shape, which allow a shift in time."""
     # tslearn warns on import that it cannot save models as HDF5.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -139,15 +117,10 @@ def _time_series_kmeans(problem: Problem) -> Partition:
 
     territory, settings = problem.territory, problem.settings
     has_data, seasons = territory.has_data, territory.seasons
-    spread = seasons.typical[has_data].std(axis=0).mean() or 1
-
-    def series(profiles: np.ndarray) -> np.ndarray:
-        profiles = profiles[has_data]
-        if settings.method == "kshape":
-            return (profiles / (profiles.std(axis=1, keepdims=True) + 1e-12))[:, :, None]
-        return (profiles / spread)[:, :, None]
-
+    profiles = seasons.typical[has_data]
+    spread = profiles.std(axis=0).mean() or 1
     if settings.method == "kshape":
+        spread = profiles.std(axis=1, keepdims=True) + 1e-12
         model = KShape(settings.n_zones, n_init=3, max_iter=30, random_state=settings.seed)
     else:
         model = TimeSeriesKMeans(
@@ -159,10 +132,6 @@ def _time_series_kmeans(problem: Problem) -> Partition:
             max_iter_barycenter=5,
             random_state=settings.seed,
         )
-    sampler, *generators = problem.generators(1 + (0 if problem.quick else DTW_RESAMPLES))
-    typical = series(seasons.typical)
-    model.fit(typical[np.sort(sampler.permutation(len(typical))[:MOST_FITTED])])
-    return Partition(
-        territory.expand(model.predict(typical)),
-        [territory.expand(model.predict(series(seasons.resampled(g)))) for g in generators],
-    )
+    series, (sampler,) = (profiles / spread)[:, :, None], problem.generators(1)
+    model.fit(series[np.sort(sampler.permutation(len(series))[:MOST_FITTED])])
+    return territory.expand(model.predict(series))

@@ -24,8 +24,6 @@ from ecmicro.zones.zoning import Zones, Zoning, labels_on, require_zoning
 if TYPE_CHECKING:
     from libpysal.graph import Graph
 
-RESAMPLES = 24
-
 
 def assign_zones(
     panel: Panel,
@@ -38,8 +36,8 @@ def assign_zones(
     """Keep existing zones, and place in them the areas that have none yet.
 
     A new area joins whichever adjoining zone its bills fit best, so no zone gains a piece. Without
-    bills it takes the commonest zone around it. Confidence is the share of resamples of the years
-    in which an area fits its zone better than any adjoining one.
+    bills it takes the commonest zone around it. Confidence is the probability, from the bills
+    alone, that an area goes with the areas of its zone and not with those of another.
 
     Parameters
     ----------
@@ -53,7 +51,7 @@ def assign_zones(
     neighbours
         A libpysal graph, or a table of pairs of ids, in place of the areas that touch.
     seed
-        For the resamples behind the confidence.
+        For the random draws behind the confidence.
 
     Returns
     -------
@@ -69,6 +67,8 @@ def assign_zones(
     >>> len(zoning.zones), zoning.findings[-1].code, zoning.findings[-1].count
     (60, 'newly_assigned', 3)
     """
+    from ecmicro.zones.confidence import zone_confidence
+
     territory = match_territory(panel, areas, neighbours)
     given = labels_on(territory.areas, zones)
     codes, labels = pd.factorize(given)
@@ -76,19 +76,12 @@ def assign_zones(
     if not known.any():
         raise InputError("No area has both an existing zone and usable data.")
     placed = _grown(territory, codes, _misfits(territory.seasons.typical, codes, known))
-    choices = _adjoining(territory, placed) | np.eye(len(labels), dtype=bool)[placed]
-    kept = [
-        np.where(choices, _misfits(territory.seasons.resampled(rng), codes, known), np.inf).argmin(
-            axis=1
-        )
-        == placed
-        for rng in np.random.default_rng(seed).spawn(RESAMPLES)
-    ]
+    confidence = zone_confidence(territory, placed, territory.seasons.typical, seed, drawn=False)
     ids = territory.areas.index
     return Zoning(
         territory,
         pd.Series(labels[placed], ids, name="zone"),
-        pd.Series(np.mean(kept, axis=0) * territory.has_data, ids, name="confidence"),
+        pd.Series(confidence, ids, name="confidence"),
         settings=None,
         redraw=partial(_unchanged, placed),
         own_findings=finding_if_any(
@@ -142,11 +135,15 @@ class ZoneComparison(Result):
     table
         ``zones``, ``pieces`` and ``fit`` of each zoning.
     held_out
-        Whether the fits are on years that our zones were not drawn on.
+        Whether both are scored on the later years, with any zones drawn here drawn again on the
+        earlier ones. Otherwise both are scored on all years.
     crosstab
-        Households (or areas, without counts) by our zone and the other's.
+        Households (or areas with data, without counts) by our zone and the other's.
+    pairing
+        By zone of the other, the one of ours that it is paired with. The pairs are one to one and
+        keep as many as possible in place. A zone that is left over is not listed.
     moved
-        How many of those change zone, once the two sets of zones are paired as well as they can be.
+        How many are not in a pair of zones, and so change zone.
     agreement
         The adjusted Rand index: 1 for the same zones, about 0 for unrelated ones.
     """
@@ -157,6 +154,7 @@ class ZoneComparison(Result):
     held_out: bool
     crosstab: pd.DataFrame
     counted: str
+    pairing: pd.Series
     moved: float
     agreement: float
     findings: Sequence[Finding]
@@ -181,8 +179,9 @@ class ZoneComparison(Result):
 def compare_zones(zoning: Zoning, other: Zones) -> ZoneComparison:
     """Compare zones with another zoning of the same areas, such as the official one.
 
-    Where there are two years of data, both are scored on the later half, with ours drawn again on
-    the earlier half alone.
+    Zones that `find_zones` drew on two years or more are drawn again on the earlier half alone, and
+    both zonings are scored on the later half. Given zones are taken as they are: which years they
+    saw is unknown, and two sets of them are scored on all years.
 
     Parameters
     ----------
@@ -212,43 +211,51 @@ def compare_zones(zoning: Zoning, other: Zones) -> ZoneComparison:
     """
     require_zoning(zoning)
     territory, holdout = zoning.territory, zoning.holdout
+    rival = other.holdout if isinstance(other, Zoning) and _alike(zoning, other) else None
     other = labels_on(territory.areas, other)
     other = other.rename(other.name if other.name not in (None, "zone") else "existing")
-    both = other.notna().to_numpy()
+    both = other.notna().to_numpy() & territory.has_data
+    if not both.any():
+        raise InputError(f"No area has both usable data and a zone in {other.name!r}.")
     theirs, their_labels = pd.factorize(other)
     if len(their_labels) > MOST_ZONES:
         raise InputError(
             f"{other.name!r} has {len(their_labels):,} different values, so it is not a zoning."
         )
-    # The other zones saw none of these years, so ours must not have seen the years of the test.
-    scored_on, ours = (
-        (holdout.later, holdout.earlier_zones) if holdout else (territory, zoning.codes)
-    )
-    neighbours = territory.neighbours.select(both)
+    # Zones that saw the years of the test would have an advantage over zones that did not.
+    held_out = holdout or (None if zoning.settings else rival)
+    scored_on = held_out.later if held_out else territory
+    fits = [
+        fit_of(scored_on, holdout.earlier_zones if holdout else zoning.codes, both),
+        fit_of(scored_on, rival.earlier_zones if rival and held_out else theirs, both),
+    ]
+    # Pieces are counted on the whole map for both, so that a gap in the labels cuts no zone in two.
+    neighbours = territory.neighbours
     table = pd.DataFrame(
         {
             "zones": [len(zoning.labels), len(their_labels)],
-            "pieces": [zoning.pieces, neighbours.count_pieces(theirs[both])],
-            "fit": [fit_of(scored_on, ours, both), fit_of(scored_on, theirs, both)],
+            "pieces": [zoning.pieces, neighbours.count_pieces(neighbours.spread(theirs))],
+            "fit": fits,
         },
         pd.Index(["ecmicro", str(other.name)], name="zoning"),
     )
-    has_counts = territory.households.notna().any()
-    weights = (
-        np.nan_to_num(territory.households.to_numpy()[both]) if has_counts else np.ones(both.sum())
-    )
+    has_counts = territory.households[both].gt(0).any()
+    weights = territory.households[both].fillna(0).to_numpy() if has_counts else np.ones(both.sum())
     crosstab = (
         pd.crosstab(zoning.zones[both], other[both], weights, aggfunc="sum").fillna(0).round()
     )
-    stays = matched_to(zoning.codes[both], theirs[both], weights) == zoning.codes[both]
+    partners = matched_to(zoning.codes[both], theirs[both], weights)
+    stays = partners == zoning.codes[both]
+    pairing = pd.Series(zoning.labels[partners[stays]], other[both][stays]).groupby(level=0).first()
     left_out = other.index[~both & territory.has_data]
     return ZoneComparison(
         zoning,
         other,
         table,
-        holdout is not None,
+        held_out is not None,
         crosstab.astype(int),
         "households" if has_counts else "areas",
+        pairing,
         float(weights[~stays].sum()),
         agreement(zoning.codes[both], theirs[both]),
         finding_if_any(
@@ -259,3 +266,9 @@ def compare_zones(zoning: Zoning, other: Zones) -> ZoneComparison:
             territory.severity(left_out),
         ),
     )
+
+
+def _alike(first: Zoning, second: Zoning) -> bool:
+    """Say whether two zonings are of the same areas and months, and so split the years alike."""
+    same_areas = first.zones.index.equals(second.zones.index)
+    return same_areas and first.panel.months.equals(second.panel.months)

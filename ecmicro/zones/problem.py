@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -58,16 +58,6 @@ class Settings:
         return self.max_pieces or PIECES_PER_ZONE * self.n_zones
 
 
-class Partition(NamedTuple):
-    """Each area's zone, counted from 0, and the zones that each resample of the years gives.
-
-    Areas without data may be left at -1.
-    """
-
-    labels: np.ndarray
-    resampled: list[np.ndarray]
-
-
 @dataclass(frozen=True, eq=False)
 class Problem:
     """A territory to divide.
@@ -75,7 +65,7 @@ class Problem:
     Attributes
     ----------
     quick
-        Whether the zones are only to be scored, so that no confidence is needed.
+        Whether the zones are only to be scored, so that less effort will do.
     """
 
     territory: Territory

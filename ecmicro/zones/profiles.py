@@ -84,12 +84,6 @@ class Seasons:
         # With few years such weights understate the variance of their mean by this factor.
         return self.typical + change * np.sqrt((self.year_count + 1) / (self.year_count - 1))
 
-    def month_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """Return the weight that one such resample gives each month that has data."""
-        run = 12 if self.year_count >= 2 else 1
-        position = np.flatnonzero(self.month_has_data)
-        return rng.exponential(size=position[-1] // run + 1)[position // run]
-
     @cached_property
     def _from_median(self) -> np.ndarray:
         return self.years - nanmedian(self.years, axis=1)[:, None]

@@ -19,8 +19,8 @@ from ecmicro.core.spelling import takes
 from ecmicro.panel.panel import Panel
 from ecmicro.zones.clustering import redraw, solve
 from ecmicro.zones.options import DRAWING
+from ecmicro.zones.pattern import pattern_findings
 from ecmicro.zones.problem import MethodName, Normalisation, Problem, Settings
-from ecmicro.zones.scores import has_pattern
 from ecmicro.zones.selection import ZoneCountCurve, choose_zone_count
 from ecmicro.zones.territory import Territory, match_territory
 from ecmicro.zones.zoning import Zoning
@@ -94,7 +94,8 @@ def find_zones(
     Returns
     -------
     Zoning
-        Each area's zone, numbered from 1 (winter-peaking) upwards, and the confidence in it.
+        Each area's zone, numbered from 1 (winter-peaking) upwards, and the probability that
+        it is right.
 
     References
     ----------
@@ -150,7 +151,7 @@ def zoning_of(territory: Territory, solution: Solution) -> Zoning:
         pd.Series(solution.zones, territory.areas.index, name="zone"),
         pd.Series(solution.confidence, territory.areas.index, name="confidence"),
         settings,
-        partial(redraw, settings, quick=settings.method != "spatial"),
+        partial(redraw, settings, quick=False),
         solution.curve,
         _findings(territory),
     )
@@ -163,11 +164,4 @@ def _findings(territory: Territory) -> list[Finding]:
         "Calendar months never occur in the data.",
         "The zones rest on the other months alone.",
         "major",
-    ) + finding_if_any(
-        "no_zones",
-        [] if has_pattern(territory) else [territory.period],
-        "Areas do not resemble their neighbours in any lasting way, so there are no zones "
-        "worth drawing.",
-        "Any zones shown only divide noise.",
-        "major",
-    )
+    ) + pattern_findings(territory)

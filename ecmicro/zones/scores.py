@@ -1,4 +1,4 @@
-"""Scores of zones: variance explained, agreement, hold-out validation and spatial structure."""
+"""Scores of zones: variance explained, agreement, hold-out validation and pieces."""
 
 from __future__ import annotations
 
@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ecmicro.core.neighbours import Neighbours
 from ecmicro.zones.territory import Territory
 
 Redraw = Callable[[Territory], np.ndarray]
-
-SMALLEST_SHARED_SHARE = 0.03
-SMALLEST_Z = 3.0
 
 
 def zone_means(
@@ -51,8 +49,8 @@ def matched_to(
     """
     from scipy.optimize import linear_sum_assignment
 
-    weights = np.ones(len(labels)) if weights is None else weights
-    overlap = sparse.coo_array((weights, (labels, reference))).toarray()
+    rows, columns = int(labels.max()) + 1, int(reference.max()) + 1
+    overlap = np.bincount(labels * columns + reference, weights, rows * columns).reshape(rows, -1)
     ours, theirs = linear_sum_assignment(overlap, maximize=True)
     names = np.full(len(overlap), -1)
     names[ours] = theirs
@@ -99,25 +97,20 @@ def fit_of(territory: Territory, labels: np.ndarray, among: np.ndarray | bool = 
     return explained(territory.seasons.typical[scored], labels[scored])
 
 
-def has_pattern(territory: Territory) -> bool:
-    """Test for spatial autocorrelation that persists, by a cross-period analogue of Moran's I.
+def chance_fit(zones: int, areas: int) -> float:
+    """Return the fit that zones dealt out at random have on average, held out or not."""
+    return (zones - 1) / max(areas - 1, 1)
 
-    Any method finds zones in noise, and an area's own quirks last too. Only what one period's areas
-    share with the other period's neighbours is geography.
+
+def pieces_by_zone(neighbours: Neighbours, codes: np.ndarray) -> np.ndarray:
+    """Share out the count of pieces among the zones, so that their counts add up to it.
+
+    Every zone has one. The patches that go uncounted are, first, the largest of each land mass.
     """
-    earlier, later = territory.halves or (territory, territory)
-    both = earlier.has_data & later.has_data
-    if both.sum() < 3 or not np.array_equal(earlier.seasons.months, later.seasons.months):
-        earlier = later = territory
-        both = territory.has_data
-    first, second = (
-        half.seasons.typical - half.seasons.typical[both].mean(axis=0) for half in (earlier, later)
-    )
-    pairs = territory.neighbours.pairs
-    here, there = pairs[both[pairs].all(axis=1)].T
-    products = (first[here] * second[there] + second[here] * first[there]).sum(axis=1) / 2
-    variance = (np.square(first[both]) + np.square(second[both])).sum(axis=1).mean() / 2
-    if not len(products) or variance < 1e-20:
-        return False
-    beyond_chance = products.sum() > SMALLEST_Z * np.sqrt(np.square(products).sum())
-    return bool(beyond_chance and products.mean() > SMALLEST_SHARED_SHARE * variance)
+    patches = neighbours.pieces(codes)
+    table = pd.DataFrame({"zone": codes, "land": neighbours.land_masses}).groupby(patches).first()
+    table = table.iloc[np.argsort(-np.bincount(patches), kind="stable")]
+    table["detached"] = ~table.land.duplicated() & (table.land != table.land.iloc[0])
+    table = table.sort_values("detached", kind="stable")
+    counted = table.iloc[np.argsort(table.zone.duplicated().to_numpy(), kind="stable")]
+    return np.bincount(counted.zone[: neighbours.count_pieces(codes)])

@@ -13,8 +13,9 @@ from ecmicro.core.errors import InputError
 from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
 from ecmicro.zones.clustering import redraw
+from ecmicro.zones.pattern import assess_pattern
 from ecmicro.zones.problem import Settings
-from ecmicro.zones.scores import fit_of, has_pattern, hold_out
+from ecmicro.zones.scores import fit_of, hold_out
 from ecmicro.zones.territory import Territory
 
 MOST_TRIED = 12
@@ -63,6 +64,12 @@ class PieceTradeOff(Result):
     table: pd.DataFrame
     findings: Sequence[Finding] = ()
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether every cap gave as many pieces, and the same fit to within a point."""
+        capped = self.table.dropna(subset="max_pieces")
+        return bool(capped.pieces.nunique() == 1 and np.ptp(capped.fit) < 0.01)
+
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return ``piece_trade_off.csv``."""
         return {"piece_trade_off.csv": self.table}
@@ -85,7 +92,7 @@ def choose_zone_count(territory: Territory, settings: Settings) -> ZoneCountCurv
         holdout = hold_out(earlier, later, partial(redraw, replace(settings, n_zones=count)))
         rows.append((count, holdout.fit, holdout.stability))
     table = pd.DataFrame(rows, columns=["n_zones", "fit", "stability"])
-    if len(table) == 1 or not has_pattern(territory):
+    if len(table) == 1 or assess_pattern(territory).verdict != "zones":
         return ZoneCountCurve(table, 1)
     stable = table[table.stability >= min(STABLE, table.stability.max() - 0.05)]
     penalised = stable.fit - PENALTY_PER_ZONE * stable.n_zones

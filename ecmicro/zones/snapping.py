@@ -44,6 +44,11 @@ class Snapping(Zoning):
         return self.before.zones != self.zones
 
     @property
+    def held_out(self) -> bool:
+        """Whether `fits` are on years that the zones were not drawn on."""
+        return bool(self.before.holdout and self.holdout)
+
+    @property
     def fits(self) -> tuple[float, float]:
         """The fit before and after: on held-out years where the data allows it."""
         if self.before.holdout and self.holdout:
@@ -58,9 +63,11 @@ class Snapping(Zoning):
     @property
     def conclusion(self) -> str:
         """What snapping moved, and what that cost."""
+        moved = self.moved[self.territory.has_data]
         return (
-            f"Snapping moved {self.moved.sum():,} of {len(self.moved):,} areas to another zone, "
-            f"and changed the fit from {self.fits[0]:.2f} to {self.fits[1]:.2f}."
+            f"Snapping moved {moved.sum():,} of {len(moved):,} areas with data to another zone, "
+            f"and changed the {'held-out ' * self.held_out}fit from {self.fits[0]:.2f} to "
+            f"{self.fits[1]:.2f}."
         )
 
     def _summary(self) -> Summary:
@@ -92,6 +99,8 @@ def snap_zones(zoning: Zoning, units: Zones | gpd.GeoDataFrame) -> Snapping:
     >>> int(snapped.zones.groupby(city.areas.district).nunique().max())
     1
     """
+    from ecmicro.zones.confidence import zone_confidence
+
     require_zoning(zoning)
     territory = zoning.territory
     # The small constant lets areas without data decide a unit that has no other.
@@ -105,10 +114,17 @@ def snap_zones(zoning: Zoning, units: Zones | gpd.GeoDataFrame) -> Snapping:
         "They are gone from the snapped map.",
         "major",
     )
+    in_new_zone = zone_confidence(
+        territory,
+        zoning.codes,
+        territory.seasons.typical,
+        drawn=zoning.settings is not None,
+        asked=snap(zoning.codes),
+    )
     return Snapping(
         territory,
         zones,
-        zoning.confidence.where(zones == zoning.zones, 0.0),
+        zoning.confidence.where(zones == zoning.zones, in_new_zone),
         zoning.settings,
         partial(_redraw_and_snap, zoning.redraw, snap),
         zoning.curve,

@@ -20,8 +20,9 @@ from ecmicro.io.formats import write_geopackage
 from ecmicro.io.ids import match_ids, unmatched_error
 from ecmicro.io.pairs import read_zone_table
 from ecmicro.panel.panel import Panel
+from ecmicro.zones.pattern import Pattern, assess_pattern
 from ecmicro.zones.problem import Settings
-from ecmicro.zones.scores import Holdout, Redraw, fit_of, has_pattern, hold_out, zone_means
+from ecmicro.zones.scores import Holdout, Redraw, fit_of, hold_out, pieces_by_zone, zone_means
 from ecmicro.zones.selection import PieceTradeOff, ZoneCountCurve, trade_off_pieces
 from ecmicro.zones.territory import Territory
 
@@ -42,7 +43,7 @@ class Zoning(Result):
     zones
         Each area's zone, indexed by ``area_id``.
     confidence
-        The share of resamples of the years in which the area keeps its zone.
+        The probability that the area's zone is right, given its bills and its neighbours'.
     settings
         None for a user's own zones.
     redraw
@@ -99,6 +100,11 @@ class Zoning(Result):
         """Each area's position in `labels`."""
         return self.labels.get_indexer(self.zones)
 
+    @property
+    def areas_with_data(self) -> int:
+        """The number of areas with a usable month, which alone are counted and scored."""
+        return int(self.territory.has_data.sum())
+
     @cached_property
     def pieces(self) -> int:
         """The number of connected pieces. Detached land does not count against a zone."""
@@ -111,8 +117,12 @@ class Zoning(Result):
 
     @cached_property
     def holdout(self) -> Holdout | None:
-        """Fit and stability on years not drawn on; None where the data cannot be split in two."""
-        if self.territory.halves is None:
+        """Fit and stability on years not drawn on.
+
+        None where the data cannot be split in two, and for a user's own zones: which years those
+        saw is unknown.
+        """
+        if self.settings is None or self.territory.halves is None:
             return None
         try:
             return hold_out(*self.territory.halves, self.redraw)
@@ -121,9 +131,14 @@ class Zoning(Result):
             return None
 
     @cached_property
+    def pattern(self) -> Pattern:
+        """The test of whether seasonal patterns follow geography at all, with its ``verdict``."""
+        return assess_pattern(self.territory)
+
+    @property
     def worth_drawing(self) -> bool:
-        """Whether seasonal patterns follow geography at all."""
-        return has_pattern(self.territory)
+        """Whether seasonal patterns are shown to follow geography."""
+        return self.pattern.verdict == "zones"
 
     @cached_property
     def cycles(self) -> pd.DataFrame:
@@ -142,18 +157,18 @@ class Zoning(Result):
         """One row per zone: its size, pieces, mean monthly ``hec`` in ``unit``, and peak."""
         cells = self.panel.usable.mul(self.panel.households.fillna(1))
         by_zone = pd.DataFrame({
-            "areas": 1,
+            "areas": self.territory.has_data,
             "households": self.territory.households,
             "usage": (self.panel.hec * cells).sum(axis=1),
             "household_months": cells.sum(axis=1),
-            "piece": self.territory.neighbours.pieces(self.codes),
             "confidence": self.confidence.where(self.territory.has_data),
         }).groupby(self.codes)  # fmt: skip
         known = self.cycles.dropna()
         summary = pd.DataFrame({
             "areas": by_zone.areas.sum(),
+            "areas_without_data": by_zone.size() - by_zone.areas.sum(),
             "households": by_zone.households.sum(min_count=1).round(),
-            "patches": by_zone.piece.nunique(),
+            "pieces": pieces_by_zone(self.territory.neighbours, self.codes),
             "hec": by_zone.usage.sum() / by_zone.household_months.sum(),
             "confidence": by_zone.confidence.mean(),
         }).set_axis(self.labels)  # fmt: skip
@@ -199,11 +214,14 @@ class Zoning(Result):
 
     def _summary(self) -> Summary:
         head = (
-            f"{count_of(len(self.labels), 'zone')} of {count_of(len(self.zones), 'area')} in "
-            f"{count_of(self.pieces, 'piece')}, explaining {self.fit:.0%} of the differences in "
-            "seasonal pattern"
+            f"{count_of(len(self.labels), 'zone')} of {count_of(self.areas_with_data, 'area')} "
+            f"with data in {count_of(self.pieces, 'piece')}, explaining {self.fit:.0%} of the "
+            "differences in seasonal pattern"
         )
-        warning = [] if self.worth_drawing else ["The data shows no zones worth drawing."]
+        warning = {
+            "no zones": ["The data shows no zones worth drawing."],
+            "too few areas to tell": ["There are too few areas to tell whether zones exist."],
+        }.get(self.pattern.verdict, [])
         return [head, *warning, self.summary.round(2)]
 
     @property

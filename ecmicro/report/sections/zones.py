@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import calendar
 
+import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from ecmicro.core.errors import count_of
 from ecmicro.plots.layers import zone_name
@@ -12,6 +14,8 @@ from ecmicro.plots.style import zone_colours
 from ecmicro.plots.zones import plot_confidence, plot_cycles, plot_zone_map
 from ecmicro.report.content import Block, Listing, Picture, Section, listing
 from ecmicro.zones.existing import ZoneComparison
+from ecmicro.zones.pattern import LEVEL
+from ecmicro.zones.scores import chance_fit
 from ecmicro.zones.selection import PENALTY_PER_ZONE, STABLE, PieceTradeOff
 from ecmicro.zones.snapping import Snapping
 from ecmicro.zones.zoning import Zoning
@@ -65,7 +69,7 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
         f"the fit of {zoning.fit:.0%} is on the data that they were drawn from, which "
         "flatters them."
     )
-    if holdout and zoning.settings:
+    if holdout:
         validation = (
             f"The same method was run on {holdout.earlier.period} alone and judged on "
             f"{holdout.later.period}. Those zones explain {holdout.fit:.0%} of the differences in "
@@ -80,15 +84,23 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
                 "hold better."
             )
     elif not zoning.settings:
-        validation = f"The zones explain {zoning.fit:.0%} of the differences in seasonal pattern."
+        validation = (
+            f"The zones explain {zoning.fit:.0%} of the differences in seasonal pattern over "
+            f"{zoning.territory.period}. They were given, so no years are held out: if they were "
+            "drawn from these bills, that figure flatters them."
+        )
+    if (chance := chance_fit(len(zoning.labels), zoning.areas_with_data)) >= 0.01:
+        validation += f" As many zones dealt out at random would explain {chance:.0%}."
+    if zoning.territory.halves is None:
+        validation += " Under two years cannot tell a lasting pattern from the weather of the time."
     sure = (zoning.confidence[zoning.territory.has_data] >= SURE).mean()
     blocks: list[Block] = [
         validation,
         Picture(
             plot_confidence(zoning),
-            "The share of resamples of the years in which an area keeps its zone. It is "
-            f"{SURE:.0%} or more for {sure:.0%} of the areas with data; the dark areas "
-            "are in doubt.",
+            "The probability that an area's zone is right, if the land does fall into this many "
+            f"zones. It is {SURE:.0%} or more for {sure:.0%} of the areas with data; the dark "
+            "areas are in doubt.",
         ),
     ]
     if zoning.curve:
@@ -97,9 +109,15 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
             "stable zones, "
             f"each further zone must add {100 * PENALTY_PER_ZONE:g} points of held-out fit."
         )
+        if not zoning.worth_drawing:
+            caption = "Why one zone: seasonal patterns are not shown to follow the map."
         blocks.append(Picture(zoning.curve.plot(), caption))
-    if trade_off and trade_off.table.dropna().pieces.nunique() == 1:
-        blocks.append("Allowing more pieces would not change the zones.")
+    if trade_off and trade_off.is_flat:
+        caps = trade_off.table.max_pieces
+        blocks.append(
+            f"On the earlier years, caps from {caps.min()} to {caps.max()} pieces all gave as many "
+            "pieces, and held-out fits within a point of each other."
+        )
     elif trade_off:
         caption = (
             "What more pieces would buy. "
@@ -111,19 +129,27 @@ def reliability_section(zoning: Zoning, trade_off: PieceTradeOff | None) -> Sect
 
 
 def _headlines(zoning: Zoning) -> list[str]:
-    areas = count_of(len(zoning.zones), "area")
-    if not zoning.worth_drawing:
+    areas, zones = count_of(zoning.areas_with_data, "area"), count_of(len(zoning.labels), "zone")
+    if zoning.pattern.verdict == "no zones":
         return [
-            f"The {areas} show no zones worth drawing: their seasonal patterns do not "
-            "follow the map "
-            "in any lasting way. Any zones below only divide noise."
+            f"The {areas} with data show no zones worth drawing: their seasonal patterns do not "
+            "follow the map in any lasting way. Any zones below group areas that are alike for "
+            "reasons other than their place."
         ]
-    holdout = zoning.holdout if zoning.settings else None
-    fit = f"{holdout.fit:.0%}" if holdout else f"{zoning.fit:.0%}"
+    holdout = zoning.holdout
+    fit = (
+        f"{holdout.fit if holdout else zoning.fit:.0%} of the differences between areas in "
+        f"seasonal use{', in years that they were not drawn on' if holdout else ''}"
+    )
+    if not zoning.worth_drawing:
+        below = f" The {zones} below explain {fit}, but their places on the map could be chance."
+        return [
+            f"With data for {areas}, there are too few areas to tell whether seasonal patterns "
+            f"follow the map.{below if len(zoning.labels) > 1 else ''}"
+        ]
     headlines = [
-        f"The {areas} fall into {count_of(len(zoning.labels), 'zone')} in "
-        f"{count_of(zoning.pieces, 'piece')}. The zones explain {fit} of the differences between "
-        f"areas in seasonal use{', in years that they were not drawn on' if holdout else ''}."
+        f"The {areas} with data fall into {zones} in {count_of(zoning.pieces, 'piece')}. "
+        f"The zones explain {fit}."
     ]
     peaks = zoning.summary.dropna(subset="peak_month")
     if len(peaks) > 1:
@@ -131,21 +157,32 @@ def _headlines(zoning: Zoning) -> list[str]:
             zoning.territory.summer_over_winter(zoning.cycles.loc[peaks.index].to_numpy()),
             peaks.index,
         )
-        first, last = (
-            f"{zone_name(zone)} peaks in {calendar.month_name[peaks.peak_month[zone]]}, "
-            f"{peaks.peak_pct[zone]:.0f}% above its average"
-            for zone in (lean.idxmin(), lean.idxmax())
-        )
+        first, last = (_peak(zoning, zone) for zone in (lean.idxmin(), lean.idxmax()))
         headlines.append(f"At one end, {first}; at the other, {last}.")
     return headlines
+
+
+def _peak(zoning: Zoning, zone: object) -> str:
+    """Name the zone's peak month, unless the scatter of its areas could have made that peak."""
+    inside = (zoning.zones == zone).to_numpy() & zoning.territory.has_data
+    profiles, row = zoning.territory.seasons.typical[inside], zoning.summary.loc[zone]
+    areas, months = profiles.shape
+    if areas > 1:
+        error = np.sqrt(profiles.var(axis=0, ddof=1).mean() / areas)
+        # Bonferroni's bound, since any month could have been the highest.
+        bar = stdtrit((areas - 1) * max(months - 1, 1), 1 - LEVEL / months) * error
+        if profiles.mean(axis=0).max() <= bar or row.peak_pct < 0.5:
+            return f"{zone_name(zone)} has no clear peak"
+    month = calendar.month_name[row.peak_month]
+    return f"{zone_name(zone)} peaks in {month}, {row.peak_pct:.0f}% above its average"
 
 
 def _summary(zoning: Zoning) -> Listing:
     columns = {
         "zone": ("Zone", "{}"),
-        "areas": ("Areas", "{:,}"),
+        "areas": ("Areas with data", "{:,}"),
         "households": ("Households", "{:,.0f}"),
-        "patches": ("Patches", "{:,}"),
+        "pieces": ("Pieces", "{:,}"),
         "hec": (f"{zoning.panel.unit} per household a month", "{:,.0f}"),
         "peak_month": ("Peak month", "{}"),
         "peak_pct": ("Peak above average", "{:.0f}%"),
@@ -154,8 +191,8 @@ def _summary(zoning: Zoning) -> Listing:
     summary = zoning.summary.reset_index()
     summary["peak_month"] = summary.peak_month.map(dict(enumerate(calendar.month_name)))
     caption = "The zones in figures."
-    if summary.patches.sum() > zoning.pieces:
-        caption += " Patches include detached land, which is not counted among the pieces."
+    if zoning.territory.neighbours.land_masses.any():
+        caption += " Being detached from the rest does not make land a further piece."
     return listing(summary, columns, caption, list(zone_colours(zoning.labels).values()))
 
 
@@ -169,14 +206,25 @@ def comparison_section(comparison: ZoneComparison) -> Section:
         f"explain {ours['fit']:.0%}. Adopting them would move {comparison.moved_share:.0%} of "
         f"{comparison.counted}."
     )
-    validation = (
-        "Both are judged on the later years, with our zones drawn on the earlier years alone."
-        if comparison.held_out
-        else "There are too few years to hold any out, so the comparison flatters our zones."
+    validation = "Both were given, and both are judged on all years."
+    if comparison.held_out:
+        validation = (
+            "Both are judged on the later years. Zones drawn here were drawn again for this on "
+            "the earlier years alone; given zones are taken as they are, whatever years they saw."
+        )
+    elif comparison.zoning.settings:
+        validation = "No years could be held out, so the comparison flatters the zones drawn here."
+    pairing = (
+        "existing and new zones are paired one to one, so that as many as possible stay in place"
     )
+    if left_over := theirs["zones"] - len(comparison.pairing):
+        pairing += (
+            f"; that leaves {count_of(left_over, 'existing zone')} without a partner, all of whose "
+            f"{comparison.counted} count as moved"
+        )
     blocks: list[Block] = [
-        f"{conclusion} That is {comparison.moved:,.0f} {comparison.counted}, after each existing "
-        f"zone is paired with the new zone that it overlaps most. {validation}",
+        f"{conclusion} That is {comparison.moved:,.0f} {comparison.counted}, when {pairing}.",
+        validation,
         Picture(comparison.plot(), "The two zonings. Each map has its own colours."),
     ]
     crosstab = comparison.crosstab

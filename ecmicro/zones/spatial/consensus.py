@@ -9,7 +9,7 @@ from scipy.cluster.vq import kmeans2
 from ecmicro.core.errors import InputError
 from ecmicro.core.neighbours import adjacency
 from ecmicro.core.parallel import map_parallel
-from ecmicro.zones.problem import Partition, Problem
+from ecmicro.zones.problem import Problem
 from ecmicro.zones.spatial.annealing import Rules
 from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, WEIGHT, ChunkMap
 from ecmicro.zones.spatial.search import improve, search
@@ -28,7 +28,7 @@ SMALLEST_ZONE_SHARE = 0.1
 NEGLIGIBLE = 1e-9
 
 
-def cluster_spatial(problem: Problem) -> Partition:
+def cluster_spatial(problem: Problem) -> np.ndarray:
     """Zone each resample of the years, then find the zoning that fits and agrees with them best."""
     seasons = problem.territory.seasons
     features = problem.with_variables(seasons.typical)
@@ -59,7 +59,7 @@ def cluster_spatial(problem: Problem) -> Partition:
     # Land without any data has no zone of its own, so it is left to its neighbours.
     pieces = problem.territory.neighbours.pieces(zones)
     informed = np.bincount(pieces, problem.territory.has_data) > 0
-    return Partition(np.where(informed[pieces], zones, -1), resampled)
+    return np.where(informed[pieces], zones, -1)
 
 
 def _typical_misfit(problem: Problem, features: np.ndarray, weights: np.ndarray) -> float:
