@@ -17,7 +17,7 @@ from ecmicro.core.errors import InputError, count_of, quote_some
 from ecmicro.plots.axes import Target, canvas_of, panels, shared_labels, shared_legend
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import INK, MUTED, short_tick, styled, zone_colours
-from ecmicro.zonal.design import ALL
+from ecmicro.zonal.design import ALL, WITHIN
 
 if TYPE_CHECKING:
     from ecmicro.zonal.gp import ZoneCurves
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_POINTS = 8_000
 MOST_DOTS = 2_000
+POOLED = {ALL: ("All areas", ":"), WITHIN: ("Within zones", "--")}
 
 
 @styled
@@ -40,21 +41,16 @@ def plot_regression(regression: Regression, ax: Target = None) -> Figure:
     )
     lines, names = [], []
     for zone, terms in regression.table.groupby("zone", sort=False):
-        areas = data if zone == ALL else data[data.zone == zone]
-        slopes = terms.set_index("term").estimate
+        areas = data if zone in POOLED else data[data.zone == zone]
+        slope = terms.set_index("term").estimate[name]
+        weights = areas.households if regression.weighted else None
+        # A least-squares line passes through the means.
+        x, y = np.average(areas[[name, "level"]], axis=0, weights=weights)
         ends = np.array([areas[name].min(), areas[name].max()])
-        means = pd.concat(
-            [pd.Series({"intercept": 1.0}), areas[list(regression.covariates)].mean()]
-        )
-        heights = slopes @ means + slopes[name] * (ends - means[name])
-        look = (
-            {"color": INK, "linestyle": "--", "zorder": 3}
-            if zone == ALL
-            else {"color": colours[zone]}
-        )
-        lines += axes.plot(ends, heights, linewidth=2, **look)
-        label = "All areas" if zone == ALL else zone_name(zone)[:24]
-        names.append(f"{label}: {slopes[name]:#.2g}")
+        label, style = POOLED.get(zone, (zone_name(zone)[:24], "-"))
+        look = {"color": INK, "zorder": 3} if zone in POOLED else {"color": colours[zone]}
+        lines += axes.plot(ends, y + slope * (ends - x), linewidth=2, linestyle=style, **look)
+        names.append(f"{label}: {slope:#.2g}")
     label_log_axis(axes.yaxis, f"Mean {regression.zoning.panel.unit} per household a month")
     if name.startswith("log_"):
         label_log_axis(axes.xaxis, name.removeprefix("log_").capitalize())

@@ -16,7 +16,7 @@ from ecmicro.zones.snapping import Snapping
 from ecmicro.zones.territory import Territory
 from ecmicro.zones.zoning import Zoning, require_zoning
 
-ALL = "all"
+ALL, WITHIN = "all", "within zones"
 Covariates = str | Sequence[str] | None
 
 

@@ -49,9 +49,12 @@ def test_the_zones_fit_is_the_held_out_one_and_their_ends_are_named(results, sum
 
 
 def test_the_slope_is_quoted_for_a_tenth_more_income(summary, table):
-    slope = table("regression").query("zone == 'all' and term == 'log_income'").iloc[0]
-    assert f"10% more income uses {100 * (1.1**slope.estimate - 1):.2g}% more" in summary
-    assert ("This slope differs" in summary) == (slope.p_zones_differ < 0.05)
+    slope = table("regression").query("term == 'log_income'").set_index("zone")
+    plain, nearby = (100 * (1.1 ** slope[name] - 1) for name in ("estimate", "gls_estimate"))
+    assert f"zone, an area with 10% more income uses {plain['within zones']:.2g}% more" in summary
+    assert f"Ignoring the zones gives {plain['all']:+.2g}%" in summary
+    assert f"Between nearby areas it is {nearby['within zones']:+.2g}%" in summary
+    assert ("This slope differs" in summary) == (slope.p_zones_differ["all"] < 0.05)
 
 
 def test_the_range_and_the_precision_of_the_surface(results, summary):

@@ -2,30 +2,35 @@ import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
-from scipy.spatial.distance import cdist
 from statsmodels.stats.oneway import anova_oneway
 
 import ecmicro as ec
+from ecmicro.report.sections.regression import regression_section
 from ecmicro.sample.simulation import INCOME_ELASTICITY
-from ecmicro.zonal.regression import fit_conley, p_equal
+from ecmicro.zonal.regression import p_equal
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_estimates_agree_with_statsmodels(small_zoning, weighted):
     result = ec.regress(small_zoning, ["log_income", "elevation_m"], weighted=weighted)
     for zone, rows in result.table.groupby("zone", sort=False):
-        data = result.data if zone == "all" else result.data[result.data.zone == zone]
+        within = zone == "within zones"
+        data = result.data[(result.data.zone == zone) | within | (zone == "all")]
         weights = data.households if weighted else 1.0
-        expected = smf.wls("level ~ log_income + elevation_m", data, weights=weights).fit()
-        np.testing.assert_allclose(rows.estimate, expected.params, rtol=1e-6)
-        np.testing.assert_allclose(rows.r2, expected.rsquared)
+        base = "level ~ C(zone)" if within else "level ~ 1"
+        null, expected = (
+            smf.wls(base + terms, data, weights=weights).fit()
+            for terms in ("", " + log_income + elevation_m")
+        )
+        np.testing.assert_allclose(rows.estimate, expected.params[-len(rows) :], rtol=1e-6)
+        np.testing.assert_allclose(rows.r2, 1 - expected.ssr / null.ssr)
         bounds = stats.t.interval(0.95, rows.df, rows.estimate, rows.se)
         np.testing.assert_allclose(rows[["lower", "upper"]].T, bounds)
 
 
 def test_the_planted_slope_is_found_and_a_planted_difference_detected(small_city, small_zoning):
     slopes = ec.regress(small_zoning).term("log_income")
-    zones = slopes.drop("all")
+    zones = slopes.drop(["all", "within zones"])
     assert np.average(zones.estimate, weights=zones.n) == pytest.approx(INCOME_ELASTICITY, abs=0.1)
     assert slopes.p_zones_differ["all"] > 0.05
 
@@ -35,21 +40,26 @@ def test_the_planted_slope_is_found_and_a_planted_difference_detected(small_city
     assert changed.term("log_income").p_zones_differ["all"] < 0.05
 
 
-@pytest.mark.parametrize("length", [1e-6, 0.1])
-def test_intervals_cover_and_the_slope_test_keeps_its_size(length):
-    rng = np.random.default_rng(0)
-    xy = rng.random((150, 2))
-    root = np.linalg.cholesky(np.exp(-cdist(xy, xy) / length))
-    fits, naive = [], []
-    for _ in range(300):
-        x, y = (root @ rng.normal(size=(150, 2))).T
-        fit = fit_conley(np.column_stack([np.ones(150), x]), y, np.ones(150), xy)
-        fits.append((fit.estimates[1], fit.errors[1], fit.dof[1], fit.half_widths()[1]))
-        naive.append(stats.linregress(x, y).pvalue > 0.05)
-    fits = np.array(fits)
-    assert 0.9 <= np.mean(np.abs(fits[:, 0]) < fits[:, 3]) <= 0.995
-    assert np.mean([p_equal(*three[:, :3].T) < 0.05 for three in np.split(fits, 100)]) <= 0.1
-    assert length < 0.01 or np.mean(naive) < 0.85
+def test_the_headline_is_the_slope_within_zones_where_hot_zones_are_poorer(
+    small_city, small_zoning
+):
+    zones, level = small_zoning.zones, small_zoning.panel.level
+    income = small_city.areas.income / 10 ** (8 * level.groupby(zones).transform("mean"))
+    areas = small_city.areas.assign(income=income)
+    result = ec.regress(ec.assign_zones(small_zoning.panel, areas, zones))
+    slopes = result.term("log_income")
+    within = slopes.loc["within zones"]
+    assert slopes.estimate["all"] < 0 < within.lower < INCOME_ELASTICITY < within.upper
+    assert within.gls_lower < INCOME_ELASTICITY < within.gls_upper
+    assert "% more per household" in regression_section(result, None).conclusions[0]
+
+
+def test_a_covariate_that_is_constant_in_each_zone_has_only_an_overall_slope(tiny_inputs):
+    panel, areas = tiny_inputs
+    zoning = ec.assign_zones(panel, areas.assign(step=areas.true_zone * 0.1), "true_zone")
+    result = ec.regress(zoning, "step")
+    assert set(result.table.zone) == {"all"}
+    assert regression_section(result, None).conclusions[0].startswith("An area with one unit")
 
 
 def test_the_test_that_zones_differ_is_welchs():

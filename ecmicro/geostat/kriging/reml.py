@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +77,7 @@ class CovarianceForm(NamedTuple):
         for family in self.families:
             spreads += [3.0, 2.0] + [1.5] * (family == "matern")
         spreads += [0.7, 0.7] * self.anisotropic
-        parts = tuple(as_family(typical.structures[0], family) for family in self.families)
+        parts = tuple(map(as_family, cycle(typical.structures), self.families))
         return self.vector(Covariance(parts, typical.nugget)), np.array(spreads) ** -2
 
 
@@ -91,6 +92,7 @@ class _Fit(NamedTuple):
     covariance: Covariance
     parameters: int
     log_likelihood: float
+    information: np.ndarray
 
 
 def fit_covariance(
@@ -152,6 +154,14 @@ def fit_covariance(
     return best.covariance, table
 
 
+def fit_near(
+    sites: Sites, rows: np.ndarray, form: CovarianceForm, typical: Covariance
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return one form's parameter vector, and the covariance of that estimate."""
+    fit = _maximise(sites, rows, form, typical, typical)
+    return form.vector(fit.covariance), np.linalg.inv(fit.information)
+
+
 def _recast(single: Covariance, family: str) -> Covariance:
     return Covariance((as_family(single.structures[0], family),), single.nugget)
 
@@ -207,7 +217,7 @@ def _maximise(
         trust_radius = (
             np.abs(step).max() / 2.5 if gain < expected / 4 else min(2 * trust_radius, 1.5)
         )
-    return _Fit(form, form.covariance(vector), len(vector), value)
+    return _Fit(form, form.covariance(vector), len(vector), value, information)
 
 
 def _step_within(gradient: np.ndarray, information: np.ndarray, trust_radius: float) -> np.ndarray:

@@ -95,6 +95,7 @@ class Sites:
     site_of: np.ndarray
     trend: Trend
     findings: tuple[Finding, ...]
+    neighbour_count: int = NEIGHBOURS
 
     def __len__(self) -> int:
         return len(self.points)
@@ -119,7 +120,7 @@ class Sites:
     @cached_property
     def neighbours(self) -> np.ndarray:
         """Each site's nearest predecessors, then itself."""
-        return earlier_neighbours(self.points, NEIGHBOURS)
+        return earlier_neighbours(self.points, self.neighbour_count)
 
     def across_scales(self, count: int) -> np.ndarray:
         """Return at most ``count`` rows of `neighbours`: the coarsest, and a sample of the rest.

@@ -8,7 +8,7 @@ import pandas as pd
 from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
 from ecmicro.report.content import Block, Listing, Picture, Section, listing, spell_p
-from ecmicro.zonal.design import ALL
+from ecmicro.zonal.design import ALL, WITHIN
 from ecmicro.zonal.gp import ZoneCurves
 from ecmicro.zonal.regression import Regression
 
@@ -19,8 +19,11 @@ def regression_section(ordinary: Regression, weighted: Regression | None) -> Sec
     subject = name.removeprefix("log_")
     blocks: list[Block] = [
         f"Each area's mean log use per household is regressed on {', '.join(ordinary.covariates)}. "
-        "The intervals allow for neighbouring areas being alike. The figures describe areas, not "
-        "single households, and show association, not cause.",
+        "One line through all areas also takes in the differences between zones, such as their "
+        "climate; the slope within zones leaves those out. The slope between nearby areas "
+        "(generalised least squares) leaves out whatever changes slowly across the map, and is "
+        "the more precise. The intervals allow for neighbouring areas being alike. The figures "
+        "describe areas, not single households, and show association, not cause.",
         Picture(
             ordinary.plot(), f"Use against {subject}. Each dot is an area, in its zone's colour."
         ),
@@ -31,51 +34,65 @@ def regression_section(ordinary: Regression, weighted: Regression | None) -> Sec
 
 def _conclusion(regression: Regression) -> str:
     name = regression.covariates[0]
-    overall = regression.term(name).iloc[0]
-    logged = name.startswith("log_")
+    rows, logged = regression.term(name), name.startswith("log_")
     step = f"10% more {name.removeprefix('log_')}" if logged else f"one unit more of {name}"
-    change = 100 * (
-        (1.1 if logged else 10) ** overall[["estimate", "lower", "upper"]].astype(float) - 1
+
+    def change(slope: float) -> float:
+        return 100 * ((1.1 if logged else 10) ** slope - 1)
+
+    def interval(lower: float, upper: float) -> str:
+        return f"{change(lower):+.2g}% to {change(upper):+.2g}%"
+
+    overall, within = rows.iloc[0], WITHIN in rows.index
+    main = rows.iloc[1] if within else overall
+    text = (
+        f"{'Within a zone, an' if within else 'An'} area with {step} uses "
+        f"{abs(change(main.estimate)):.2g}% {'more' if main.estimate >= 0 else 'less'} per "
+        f"household (95% interval {interval(main.lower, main.upper)}"
+        f"{', so this could be chance' * bool(main.lower < 0 < main.upper)})."
     )
-    sentence = (
-        f"An area with {step} uses {abs(change.estimate):.2g}% "
-        f"{'more' if change.estimate >= 0 else 'less'} per household (95% interval "
-        f"{change.lower:+.2g}% to {change.upper:+.2g}%; R² {overall.r2:.2f})."
+    if within:
+        text += f" Ignoring the zones gives {change(overall.estimate):+.2g}%."
+    text += (
+        f" Between nearby areas it is {change(main.gls_estimate):+.2g}% "
+        f"({interval(main.gls_lower, main.gls_upper)})."
     )
     if pd.isna(p_value := overall.p_zones_differ):
-        return sentence
+        return text
     verdict = "differs" if p_value < 0.05 else "does not clearly differ"
-    return f"{sentence} This slope {verdict} between zones ({spell_p(p_value)})."
+    return f"{text} This slope {verdict} between zones ({spell_p(p_value)})."
 
 
 def _slopes(ordinary: Regression, weighted: Regression | None, term: str) -> Listing:
-    def interval(rows: pd.DataFrame) -> pd.Series:
-        return rows.lower.map(figure.format) + " to " + rows.upper.map(figure.format)
+    def spelled(rows: pd.DataFrame, prefix: str = "") -> pd.Series:
+        slope, lower, upper = (
+            rows[prefix + name].map(figure.format) for name in ("estimate", "lower", "upper")
+        )
+        return (slope + " (" + lower + " to " + upper + ")").where(rows.estimate.notna())
 
     rows = ordinary.term(term)
     # All rows share their decimals: two, or enough for two digits of the largest slope.
     decimals = int(np.clip(1 - np.floor(np.log10(rows.estimate.abs().max() or 1)), 2, 12))
     figure = f"{{:.{decimals}f}}"
     by_households = (weighted.term(term) if weighted else rows.iloc[:0]).reindex(rows.index)
+    names = {ALL: "All areas", WITHIN: "Within zones"}
     rows = rows.assign(
-        label=["All areas" if zone == ALL else zone_name(zone) for zone in rows.index],
-        interval=interval(rows),
-        weighted=by_households.estimate,
-        weighted_interval=interval(by_households).where(by_households.estimate.notna()),
+        label=[names.get(zone) or zone_name(zone) for zone in rows.index],
+        plain=spelled(rows),
+        weighted=spelled(by_households),
+        nearby=spelled(rows, "gls_"),
     )
     columns = {
         "label": ("Zone", "{}"),
         "n": ("Areas", "{:,}"),
-        "estimate": ("Slope", figure),
-        "interval": ("95% interval", "{:s}"),
+        "plain": ("Slope", "{:s}"),
         "r2": ("R²", "{:.2f}"),
-        "weighted": ("Slope, weighted by households", figure),
-        "weighted_interval": ("95% interval", "{:s}"),
+        "weighted": ("Weighted by households", "{:s}"),
+        "nearby": ("Between nearby areas", "{:s}"),
     }
     colours = zone_colours(ordinary.zoning.labels)
-    return listing(
-        rows, columns, f"The slope of log10 use on {term}.", [colours.get(z) for z in rows.index]
-    )
+    caption = f"The slope of log10 use on {term}, with its 95% interval."
+    return listing(rows, columns, caption, [colours.get(zone) for zone in rows.index])
 
 
 def curves_section(curves: ZoneCurves) -> Section:
