@@ -18,7 +18,7 @@ def test_intervals_cover_and_equal_slopes_differ_one_time_in_twenty():
     for kind in ("rough", "trend", "noisy at the ends"):
         xy = rng.random((40, 2))
         root = np.linalg.cholesky(np.exp(-cdist(xy, xy) / (0.03 if kind == "trend" else 0.3)))
-        for _ in range(90):
+        for _ in range(150):
             x, y = (root @ rng.normal(size=(40, 2)) + 0.4 * rng.normal(size=(40, 2))).T
             if kind == "trend":
                 x, y = rng.normal(0, 3, (2, 2)) @ xy.T + [x, y]
@@ -26,14 +26,13 @@ def test_intervals_cover_and_equal_slopes_differ_one_time_in_twenty():
                 y += 2 * abs(x - x.mean()) * rng.normal(size=40)
             fits.append([[*fit, fit.half_widths()] for fit in slopes(xy, x, y)])
     # Kinds by runs by estimators, for each of the four figures.
-    figures = np.moveaxis(np.reshape(fits, (3, 90, 2, 4)), -1, 0)
+    figures = np.moveaxis(np.reshape(fits, (3, 150, 2, 4)), -1, 0)
     covered = abs(figures[0]) < figures[3]
     assert covered.mean(axis=1).min() >= 0.88
-    # Three standard errors of a share of 270 runs.
-    assert covered.mean(axis=(0, 1)) == pytest.approx(0.95, abs=0.04)
+    assert covered.mean(axis=(0, 1)) == pytest.approx(0.95, abs=0.03)
     ordinary, generalised = np.median(figures[3, :2], axis=(0, 1))
     assert generalised < 0.85 * ordinary
-    triples = figures[:3, ..., 1].reshape(3, 90, 3).swapaxes(0, 1)
+    triples = figures[:3, ..., 1].reshape(3, 150, 3).swapaxes(0, 1)
     assert np.mean([p_equal(*triple) < 0.05 for triple in triples]) <= 0.09
 
 
