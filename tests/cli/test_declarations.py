@@ -9,7 +9,7 @@ import pytest
 import ecmicro as ec
 from ecmicro.cli import COMMANDS
 from ecmicro.cli.flags import with_flags_repeated
-from ecmicro.core.options import among
+from ecmicro.core.options import Option, among, pairs
 from ecmicro.downscaling.features import Recipe
 from ecmicro.downscaling.model import Method
 from ecmicro.study.description import study_keys, validate_study
@@ -151,3 +151,16 @@ def test_keys_may_be_written_loosely():
 def test_files_after_a_flag_are_its_own_unless_the_command_has_no_others(typed, meant):
     values = {"--weather": 1, "--areas": 1, "--out": 1, "--log": 0}
     assert with_flags_repeated(typed.split(), values, ["--weather", "--areas"]) == meant.split()
+
+
+def test_bounds_include_their_ends():
+    month = Option("months", list[int], at_least=1, at_most=12)
+    assert month.is_within_bounds([1, 12])
+    assert not month.is_within_bounds([1, 13]) and not month.is_within_bounds(0)
+
+
+def test_a_role_may_have_spaces_around_it_and_its_column_an_equals_sign():
+    assert pairs(["month = Bill date", "usage=Use (1=kWh)"]) == {
+        "month": "Bill date",
+        "usage": "Use (1=kWh)",
+    }

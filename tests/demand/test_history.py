@@ -133,3 +133,37 @@ def test_a_step_that_was_left_out_is_named(history, scenarios):
     for step, call in calls:
         with pytest.raises(ec.InputError, match=step):
             call()
+
+
+def test_a_zone_is_its_households_in_weather_and_in_who_must_report():
+    rows = pd.concat(
+        pd.DataFrame({"area_id": area, "month": MONTHS, "households": count, "tmean_c": degrees})
+        for area, count, degrees in [("a", 300, 10.0), ("b", 100, 30.0)]
+    )
+    weather = ec.read_weather(rows.drop(columns="households"))
+    usage = rows.drop(columns="tmean_c").assign(kwh=rows.households * (400 + rows.tmean_c))
+    usage = usage[(usage.area_id == "b") | (usage.month != MONTHS[20])]
+    history = ec.zone_history(ec.read_usage(usage), {"a": 1, "b": 1}, weather)
+    np.testing.assert_allclose(history.weather.tmean_c, 15)
+    assert history.hec.columns[history.hec.loc[1].isna()].tolist() == [MONTHS[20]]
+    np.testing.assert_allclose(history.hec.loc[1].dropna(), 415)
+
+
+def test_climate_needs_every_calendar_month_twice(history):
+    rows = history.to_frame()
+    rows = rows[(rows.zone == 1) | (rows.month.dt.month != 7) | (rows.month.dt.year == 2016)]
+    kept = ec.read_history(rows, "hec").for_climate()
+    assert kept.labels.tolist() == ["1"]
+    assert "history_too_short" in {finding.code for finding in kept.findings}
+
+
+def test_one_cold_month_and_a_period_in_words_will_do(history, scenarios):
+    impact = ec.climate_impact(history, models="knn", draws=0, cold_months=1)
+    assert "impact_least_squares.csv" in impact.tables()
+    changes = ec.downscale(
+        ec.read_weather(history.weather.to_frame().query("zone == 1")[["month", "tmean_c"]]),
+        runs=scenarios.runs,
+        bias="mean",
+        period="2046-2051",
+    ).changes
+    assert (changes.period.item(), changes.change.item()) == ("2046-2051", pytest.approx(2))

@@ -71,10 +71,10 @@ def study(tmp_path, monkeypatch):
     city.areas.to_file(tmp_path / "areas.gpkg")
     skip = [stage.name for stage in STAGES if not stage.required]
 
-    def study(lines):
+    def study(lines, seed=0):
         (tmp_path / "s.toml").write_text(
             f'skip = {skip}\nusage.files = "use.csv"\nareas.file = "areas.gpkg"\n'
-            f'zones.method = "ward"\n[largest]\n{lines}'
+            f'seed = {seed}\nzones.method = "ward"\n[largest]\n{lines}'
         )
         return ec.run_study(tmp_path / "s.toml", tmp_path / "out", reuse=True)
 
@@ -109,3 +109,8 @@ def test_one_registration_gives_keys_files_findings_a_section_and_reuse(study):
         study('column = "income"\ncount = 99')
     with pytest.raises(ec.InputError, match="must be at least 1"):
         study('column = "income"\ncount = 0')
+
+
+def test_another_seed_redoes_the_stages(study):
+    study('column = "income"')
+    assert not {"zones", "largest"} & {*study('column = "income"', seed=1).reused}
