@@ -84,6 +84,7 @@ MIGRATIONS: dict[str, list[Migration]] = {
     "GPRegression": [
         renamed(names_="columns_", freedom_="dof_", shortfall_="elbo_gap_"),
         renamed(shape_="hyperparameters_"),
+        lambda fields: fields | {"field_variance_": 0.0, "level_variance_": 0.0},
     ],
     "GPHyperparameters": [renamed(curve_to_noise="signal_to_noise")],
     "GPPosterior": [renamed(shortfall="elbo_gap")],

@@ -108,8 +108,8 @@ class ZoneCurves(Result):
         rows = self.summary[self.summary.term == term]
         whole, zones = rows.iloc[0], rows.iloc[1:].sort_values("change_pct")
         text = (
-            f"From the 10th to the 90th percentile of {term.removeprefix('log_')}, use per "
-            f"household changes by {whole.change_pct:+.0f}% over all areas."
+            f"From the 10th to the 90th percentile of {term.removeprefix('log_')}, with place "
+            f"held fixed, use per household changes by {whole.change_pct:+.0f}% over all areas."
         )
         if len(zones) > 1:
             least, most = zones.iloc[0], zones.iloc[-1]
@@ -117,7 +117,7 @@ class ZoneCurves(Result):
                 f" Within zones it changes by {least.change_pct:+.0f}% (zone {least.zone}) to "
                 f"{most.change_pct:+.0f}% (zone {most.zone})."
             )
-        return f"{text} No curve leaves a straight line by more than {rows.bend_pct.max():.1f}%."
+        return f"{text} No fitted curve is off a straight line by over {rows.bend_pct.max():.1f}%."
 
     def predict(self, areas: pd.DataFrame) -> pd.DataFrame:
         """Predict the mean log10 use per household of any areas.
@@ -177,8 +177,9 @@ class ZoneCurves(Result):
 def fit_curves(zoning: Zoning, covariates: Covariates = None) -> ZoneCurves:
     """Fit a GP regression of mean log10 use per household to each zone, and to all areas.
 
-    Each is a `GPRegression`: a linear trend plus a smooth curve, with noise that falls with an
-    area's households.
+    Each is a `GPRegression`: a linear trend plus a smooth curve, a spatial field for what
+    neighbours share, and noise that falls with an area's households. The curve is thus the
+    relation between areas in the same place, and its band allows for spatial correlation.
 
     Parameters
     ----------
@@ -225,7 +226,7 @@ def fit_curves(zoning: Zoning, covariates: Covariates = None) -> ZoneCurves:
     counts = counts_of(areas)
 
     def fit(rows: pd.DataFrame) -> GPRegression:
-        return GPRegression().fit(rows[terms], rows.level, counts)
+        return GPRegression().fit(rows[terms], rows.level, counts, rows[["x", "y"]])
 
     members = {zone: areas[areas.zone == zone] for zone in zoning.labels}
     large = {zone: rows for zone, rows in members.items() if len(rows) >= fewest_areas(terms)}

@@ -7,12 +7,13 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 from sklearn.model_selection import cross_val_score
 
 from ecmicro.core.errors import InputError
-from ecmicro.geostat.gp import GPRegression, likelihood
+from ecmicro.geostat.gp import GPRegression, likelihood, regression
 
 
 def bend(x):
@@ -87,6 +88,64 @@ def test_two_standard_errors_cover_the_planted_curve():
         bands = GPRegression().fit(x, y, counts).predict_bands(x)
         shares.append(np.mean(np.abs(bands["mean"] - bend(x)) < 2 * bands.se))
     assert 0.9 < np.mean(shares) < 0.99
+
+
+def on_a_map(rng, rows):
+    """Return places, and a covariate and errors that are independent fields on them."""
+    places = rng.random((rows, 2))
+    root = np.linalg.cholesky(np.exp(-cdist(places, places) / 0.3))
+    x, errors = (0.9 * root @ rng.normal(size=(rows, 2)) + 0.44 * rng.normal(size=(rows, 2))).T
+    return places, x[:, None], errors
+
+
+@pytest.mark.slow
+def test_with_places_the_band_covers_a_line_that_seldom_wiggles_and_areas_fall_in_theirs():
+    rng, rows = np.random.default_rng(0), []
+    for _ in range(60):
+        places, x, errors = on_a_map(rng, 40)
+        y = x[:, 0] + errors
+        bands = GPRegression().fit(x, y, places=places).predict_bands(x)
+        line = np.polyval(np.polyfit(x[:, 0], bands["mean"], 1), x[:, 0])
+        rows.append([
+            np.mean(np.abs(bands["mean"] - x[:, 0]) < 2 * bands.se),
+            np.mean((bands.lower < y) & (y < bands.upper)),
+            np.std(bands["mean"] - line) > 0.15 * errors.std(),
+        ])  # fmt: skip
+    curve, areas, wiggles = np.mean(rows, axis=0)
+    assert 0.9 < curve < 0.995 and 0.94 < areas < 0.985 and wiggles < 0.1
+
+
+def test_with_places_and_all_neighbours_it_is_the_exact_process(monkeypatch):
+    monkeypatch.setattr(regression, "NEIGHBOURS", 29)
+    monkeypatch.setattr(likelihood, "_FIELD_STRETCHES", [1.0])
+    places, x, errors = on_a_map(np.random.default_rng(0), 30)
+    y = 3 * np.sin(2 * x[:, 0]) + errors
+    fitted = GPRegression().fit(x, y, places=places)
+    at, noise = fitted.hyperparameters_, fitted.noise_variances_[0]
+    curve = fitted.curve_sd_**2 * RBF(fitted.length_scales_)(x) + 1e5 * (1 + x @ x.T)
+    scale = at.field_scale * places.var(axis=0).sum() ** 0.5
+    field = at.field_to_noise**2 * np.exp(-cdist(places, places) / scale)
+    gain = np.linalg.solve(curve + noise * (field + np.eye(30)), curve).T
+    bands = fitted.predict_bands(x)
+    np.testing.assert_allclose(bands["mean"], gain @ y, atol=0.01)
+    np.testing.assert_allclose(bands.se**2 * 26 / 28, np.diag(curve - gain @ curve), rtol=0.02)
+
+
+def test_with_places_a_sample_tunes_and_pieces_change_nothing(monkeypatch):
+    places, x, errors = on_a_map(np.random.default_rng(0), 400)
+    y = np.sin(2 * x[:, 0]) + errors
+
+    def bands():
+        return GPRegression().fit(x, y, places=places).predict_bands(x)
+
+    whole = bands()
+    assert np.std(whole["mean"] - np.sin(2 * x[:, 0])) < 0.12
+    monkeypatch.setattr(likelihood, "ROWS_AT_ONCE", 250)
+    pd.testing.assert_frame_equal(bands(), whole, rtol=1e-3)
+    monkeypatch.setattr(regression, "MOST_TUNING_NEIGHBOURHOODS", 200)
+    np.testing.assert_allclose(bands().se, whole.se, rtol=0.3)
+    with pytest.raises(InputError, match="400 rows of x and y"):
+        GPRegression().fit(x, y, places=places[:, :1])
 
 
 @pytest.mark.parametrize("frequency", [4, 12])

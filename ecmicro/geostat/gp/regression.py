@@ -15,9 +15,12 @@ from ecmicro.core.statistics import column_sd, student_sd, student_table
 from ecmicro.geostat.coordinates import index_of
 from ecmicro.geostat.gp import likelihood
 from ecmicro.geostat.gp.likelihood import Hyperparameters, TrainingData
+from ecmicro.geostat.vecchia import coarse_to_fine, earlier_neighbours
 
 # Beyond this many rows the hyperparameters hardly move, so a sample tunes them.
 MOST_TUNING_ROWS = 3_000
+# With a field, each row brings its neighbours along.
+MOST_TUNING_NEIGHBOURHOODS, NEIGHBOURS = 1_000, 10
 INDUCING_PER_COVARIATE = 16
 # Enough inducing points to follow the shortest starting length scale along one covariate.
 SCREENING_POINTS = 40
@@ -31,7 +34,8 @@ class GPRegression(RegressorMixin, BaseEstimator):
     """Gaussian-process regression: a linear mean, plus a smooth curve whose size is learnt.
 
     The curve has a squared-exponential kernel with a length scale for each covariate. Where
-    the data give no sign of a bend, and far beyond them, predictions follow the line.
+    the data give no sign of a bend, and far beyond them, predictions follow the line. Given
+    places, an exponential kernel on those is added, for what nearby rows share.
 
     Parameters
     ----------
@@ -47,6 +51,8 @@ class GPRegression(RegressorMixin, BaseEstimator):
         Prior standard deviation of the curve about the line, in the unit of the values.
     noise_variances_
         ``(a, b)``: an observation with count ``n`` has noise variance ``a + b / n``.
+    field_variance_
+        What their places add to the variance of the fitted rows about the curve.
     elbo_gap_
         How far, in nats, the inducing points leave the likelihood short of the exact one.
 
@@ -69,7 +75,13 @@ class GPRegression(RegressorMixin, BaseEstimator):
     def __init__(self, most_inducing: int = 128) -> None:
         self.most_inducing = most_inducing
 
-    def fit(self, X: ArrayLike, y: ArrayLike, counts: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        counts: ArrayLike | None = None,
+        places: ArrayLike | None = None,
+    ) -> Self:
         """Estimate the hyperparameters and the curve.
 
         Parameters
@@ -81,6 +93,9 @@ class GPRegression(RegressorMixin, BaseEstimator):
         counts
             How many things, such as households, each value is the mean of. The share of the noise
             that falls with the count is estimated.
+        places
+            Rows of ``x, y`` on a plane, in the order of ``X``. Without them the rows count as
+            independent, and the curve's band is too narrow if neighbours are alike.
 
         Returns
         -------
@@ -102,9 +117,12 @@ class GPRegression(RegressorMixin, BaseEstimator):
                 f"{least} rows, and has {count_of(len(values), 'sample')}."
             )
         self.columns_ = list(X.columns) if isinstance(X, pd.DataFrame) else None
+        points = np.empty((len(values), 0)) if places is None else _places(places, len(values))
         # One fixed order makes every later choice and sum independent of the caller's.
-        order = np.lexsort([count, values, *covariates.T])
-        rows = self._standardise(covariates[order], values[order], count[order])
+        order = np.lexsort([*points.T, count, values, *covariates.T])
+        if points.size:
+            order = order[coarse_to_fine(points[order])]
+        rows = self._standardise(covariates[order], values[order], count[order], points[order])
         self._fit_curve(rows)
 
         noise_variance = self.posterior_.noise_variance * self.value_sd_**2
@@ -116,6 +134,13 @@ class GPRegression(RegressorMixin, BaseEstimator):
             noise_variance * share * self.typical_count_,
         )
         self.elbo_gap_ = self.posterior_.elbo_gap
+        self.field_variance_ = self.level_variance_ = 0.0
+        if points.size:
+            mean, variance = self._curve(rows.covariates)
+            noise = self.noise_variances_[0] + np.mean(self.noise_variances_[1] / count)
+            scatter = np.square(values[order] - mean).sum() / self.dof_
+            self.field_variance_ = max(float(scatter - noise), 0.0)
+            self.level_variance_ = float(variance.min())
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -146,21 +171,16 @@ class GPRegression(RegressorMixin, BaseEstimator):
         Returns
         -------
         pandas.DataFrame
-            In the unit of the values: ``mean, sd`` of a new observation, its 95% interval ``lower,
-            upper``, and ``se``, the standard error of the curve itself.
+            In the unit of the values: ``mean, sd`` of a new observation anywhere among the fitted
+            ones, its 95% interval ``lower, upper``, and ``se``, the standard error of the curve.
         """
         covariates = self._standard(self._covariates_like_fitted(X))
         index = index_of(X)
         count = self.typical_count_ if counts is None else _counts(counts, len(covariates), index)
-        mean, variance = likelihood.predict_curve(
-            covariates,
-            self._plane(covariates),
-            self.inducing_,
-            self.hyperparameters_,
-            self.posterior_,
-        )
-        mean, variance = mean * self.value_sd_ + self.value_mean_, variance * self.value_sd_**2
-        scale = np.sqrt(variance + self.noise_variances_[0] + self.noise_variances_[1] / count)
+        mean, variance = self._curve(covariates)
+        # A field blurs the curve's level, but the fitted rows' scatter already holds that error.
+        about = np.maximum(variance - self.level_variance_, 0) + self.field_variance_
+        scale = np.sqrt(about + self.noise_variances_[0] + self.noise_variances_[1] / count)
         # The variance is estimated too, so predictions follow Student's t.
         bands = student_table(mean, scale, self.dof_, index)
         return bands.assign(se=student_sd(self.dof_) * np.sqrt(variance))
@@ -177,8 +197,15 @@ class GPRegression(RegressorMixin, BaseEstimator):
             raise AttributeError("This GP regression was fitted without names of columns.")
         return np.array(self.columns_, object)
 
+    def _curve(self, standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the curve's mean and variance, in the unit of the values."""
+        mean, variance = likelihood.predict_curve(
+            standard, self._plane(standard), self.inducing_, self.hyperparameters_, self.posterior_
+        )
+        return mean * self.value_sd_ + self.value_mean_, variance * self.value_sd_**2
+
     def _standardise(
-        self, covariates: np.ndarray, values: np.ndarray, count: np.ndarray
+        self, covariates: np.ndarray, values: np.ndarray, count: np.ndarray, places: np.ndarray
     ) -> TrainingData:
         self.covariate_mean_ = covariates.mean(axis=0)
         self.covariate_sd_ = column_sd(covariates, np.inf)
@@ -191,13 +218,20 @@ class GPRegression(RegressorMixin, BaseEstimator):
         plane = self._plane(standard)
         self.dof_ = len(values) - plane.shape[1]
         values = (values - self.value_mean_) / self.value_sd_
-        return TrainingData(standard, plane, values, self.typical_count_ / count)
+        terms = np.arange(len(values))[:, None]
+        if places.size:
+            places = (places - places.mean(axis=0)) / (places.var(axis=0).sum() ** 0.5 or 1)
+            terms = earlier_neighbours(places, NEIGHBOURS).astype(np.int64)
+        return TrainingData(standard, plane, values, self.typical_count_ / count, places, terms)
 
     def _fit_curve(self, rows: TrainingData) -> None:
-        sample = rows
-        if len(rows.values) > MOST_TUNING_ROWS:
-            generator = np.random.default_rng(0)
-            sample = rows.take(generator.choice(len(rows.values), MOST_TUNING_ROWS, replace=False))
+        sample, field = rows, rows.places.size > 0
+        most = MOST_TUNING_NEIGHBOURHOODS if field else MOST_TUNING_ROWS
+        if len(rows.values) > most:
+            # Only the first rows of a field, which lie far apart, tell of its long ranges.
+            first = field * most // 3
+            others = np.random.default_rng(0).choice(len(rows.values) - first, most - first, False)
+            sample = rows.take(np.r_[:first, first + np.sort(others)])
         dimensions = rows.covariates.shape[1]
 
         def inducing_for(some: TrainingData, at: Hyperparameters, count: int) -> np.ndarray:
@@ -207,7 +241,7 @@ class GPRegression(RegressorMixin, BaseEstimator):
             inducing = inducing_for(sample, start, SCREENING_POINTS)
             return likelihood.negative_log_posterior(sample, inducing, start)
 
-        hyperparameters = min(likelihood.starting_points(dimensions), key=screening_loss)
+        hyperparameters = min(likelihood.starting_points(dimensions, field), key=screening_loss)
         smooth = hyperparameters.length_scales.min() > 1
         wanted = INDUCING_PER_COVARIATE * dimensions if smooth else SCREENING_POINTS
         wanted = min(wanted, self.most_inducing)
@@ -219,6 +253,8 @@ class GPRegression(RegressorMixin, BaseEstimator):
             if exhausted or posterior.elbo_gap < TOLERATED_ELBO_GAP:
                 break
             wanted = min(2 * wanted, self.most_inducing)
+        if field:
+            posterior = likelihood.averaged_posterior(rows, inducing, hyperparameters)
         self.inducing_, self.posterior_ = inducing, posterior
         self.hyperparameters_ = hyperparameters
 
@@ -264,6 +300,15 @@ def _covariates(X: ArrayLike) -> np.ndarray:
             "covariate, or x.reshape(1, -1) for one row."
         )
     return covariates
+
+
+def _places(given: ArrayLike, rows: int) -> np.ndarray:
+    places = _numbers(given, "places")
+    if places.shape != (rows, 2):
+        raise InputError(
+            f"The places must be {count_of(rows, 'row')} of x and y, one for each value."
+        )
+    return places
 
 
 def _numbers(given: ArrayLike, name: str) -> np.ndarray:

@@ -100,7 +100,9 @@ def curves_section(curves: ZoneCurves) -> Section:
     subjects = [term.removeprefix("log_") for term in curves.covariates]
     blocks: list[Block] = [
         "A Gaussian process lets the relation bend where the data asks for it, and trusts an area "
-        f"more the more households it has. {curves.conclusion}",
+        "more the more households it has. What nearby areas share is put down to their place, so "
+        "a curve need not run through the middle of its dots, and its height is less sure than "
+        f"its shape. {curves.conclusion}",
         *(
             Picture(
                 curves.plot(term=term), f"Use against {subject}, on a log scale. A dot is an area."
