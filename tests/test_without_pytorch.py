@@ -10,7 +10,8 @@ from ecmicro.io import output
 
 
 def test_a_study_without_pytorch_leaves_out_gp_regression_and_says_why(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "gpytorch", None)
+    for name in ("gpytorch", "gpytorch.constraints"):
+        monkeypatch.setitem(sys.modules, name, None)
     for name in [
         n for n in sys.modules if n.startswith(("ecmicro.geostat.gp", "ecmicro.zonal.gp"))
     ]:

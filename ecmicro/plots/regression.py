@@ -119,8 +119,8 @@ def plot_curves(curves: ZoneCurves, ax: Target = None, term: str | None = None) 
     shared_labels(canvas, grid, covariate, f"{curves.unit} per household a month")
     keys = [
         Line2D([], [], color=INK, label="Curve"),
-        Patch(color=INK, alpha=0.35, linewidth=0, label="Two standard errors"),
-        Patch(color=INK, alpha=0.1, linewidth=0, label="95% of areas of median size"),
+        Patch(color=INK, alpha=0.2, linewidth=0, label="Two standard errors"),
+        Line2D([], [], color=INK, linestyle=":", linewidth=1, label="95% of areas of median size"),
     ]
     shared_legend(canvas, grid[0], keys, "upper center")
     return figure
@@ -128,10 +128,10 @@ def plot_curves(curves: ZoneCurves, ax: Target = None, term: str | None = None) 
 
 def _draw_bands(axes: Axes, fit: pd.DataFrame, logged: bool, colour: str) -> None:
     x = 10**fit.value if logged else fit.value
-    for low, high, alpha in [("lower", "upper", 0.12), ("curve_lower", "curve_upper", 0.35)]:
-        axes.fill_between(
-            x, 10 ** fit[low], 10 ** fit[high], color=colour, alpha=alpha, linewidth=0
-        )
+    low, high = 10**fit.curve_lower, 10**fit.curve_upper
+    axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+    # Lines, since either band may be the wider.
+    axes.plot(x, 10 ** fit[["lower", "upper"]], color=colour, linestyle=":", linewidth=1)
     axes.plot(x, 10 ** fit["mean"], color=colour, linewidth=1.6, zorder=3)
 
 

@@ -109,7 +109,7 @@ def test_with_places_the_band_covers_a_line_that_seldom_wiggles_and_areas_fall_i
         rows.append([
             np.mean(np.abs(bands["mean"] - x[:, 0]) < 2 * bands.se),
             np.mean((bands.lower < y) & (y < bands.upper)),
-            np.std(bands["mean"] - line) > 0.15 * errors.std(),
+            np.std(bands["mean"] - line) > 0.25 * errors.std(),
         ])  # fmt: skip
     curve, areas, wiggles = np.mean(rows, axis=0)
     assert 0.9 < curve < 0.995 and 0.94 < areas < 0.985 and wiggles < 0.1

@@ -75,14 +75,15 @@ class TestCurves:
             assert np.polyfit(curve.value, curve["mean"], 1)[0] == pytest.approx(slope, abs=0.05)
             assert (curve.lower < curve.curve_lower).all()
             np.testing.assert_allclose(curve.curve_upper - curve.curve_lower, 4 * curve.se)
-            assert curve.se.iloc[[0, -1]].min() > 1.5 * curve.se.min()
+            # The field of 0.02 leaves the height far less sure than 120 independent areas would.
+            assert 0.005 < curve.se.min() < curve.se.iloc[[0, -1]].min() < 0.03
         # The 10th and 90th percentiles of a normal lie 2.56 standard deviations apart.
         expected = [100 * (10 ** (slope * 0.2 * 2.56) - 1) for slope in SLOPES.values()]
         assert curves.summary.change_pct[1:].tolist() == pytest.approx(expected, rel=0.25)
         assert "(zone 1) to" in curves.conclusion
-        # The smooth field and the areas' own noise are 0.02 each, in log10 units.
-        scatter = 100 * (10 ** np.hypot(0.02, 0.02) - 1)
-        assert curves.summary.scatter_pct[1:].tolist() == pytest.approx([scatter] * 2, rel=0.3)
+        errors = curves.areas.level - curves.predict(zoning.areas)["mean"]
+        scatter = 100 * (10 ** np.sqrt(np.square(errors).groupby(zoning.zones).mean()) - 1)
+        assert curves.summary.scatter_pct[1:].tolist() == pytest.approx(list(scatter), rel=0.1)
 
     def test_new_areas_are_predicted_by_their_zones_curve(self, zoning):
         curves = fit_curves(zoning)
