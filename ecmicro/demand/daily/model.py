@@ -216,7 +216,9 @@ class DailyModel(RegressorMixin, BaseEstimator):
         estimate = self._estimate(self.history_.around(by_date(X)), dates_of(X), hold_level=True)
         normal = np.random.default_rng(self.seed).standard_normal((draws, len(self.root_) + 1)).T
         normal = np.pad(normal, [(0, 0), (1, 0)])
-        within = estimate.within[:, None] + estimate.design @ (self.root_.T @ normal[1:])
+        # Without the boosted trees: they fit part of the noise, which moves with warming by more
+        # than the draws allow, and they have no posterior of their own.
+        within = estimate.design @ (self.coefficients_[:, None] + self.root_.T @ normal[1:])
         step = estimate.step[:, None] * (1 + TAIL_SLOPE_CV * normal[0])
         return pd.DataFrame(self.scale_.back(within) + self.scale_.slope(within) * step, X.index)
 
