@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
 from ecmicro import __version__
 from ecmicro.core.statistics import Z_95
@@ -51,7 +52,8 @@ def labelled_rows(parts: Mapping[tuple[Run, Years], pd.DataFrame]) -> pd.DataFra
 def across_models(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the mean over the climate models, with an interval for both uncertainties.
 
-    The variance between the models is added to the mean variance of the demand model.
+    The variance between the models is added to the mean variance of the demand model. The interval
+    holds if one of these models is right; `share_of_further_models` says how it does otherwise.
     """
     keys = [key for key in (*KEYS, "month_of_year") if key != "model" and key in rows]
     own = ((rows.upper - rows.lower) / (2 * Z_95)) ** 2
@@ -69,6 +71,14 @@ def across_models(rows: pd.DataFrame) -> pd.DataFrame:
     others = rows.columns.drop([*keys, "model", "change_pct", "lower", "upper"])
     how = {name: "first" if name == "unit" else "mean" for name in others}
     return (summary.join(groups.agg(how)) if how else summary).reset_index()
+
+
+def share_of_further_models(models: int) -> float:
+    """Return how often, at least, a further model like these falls in their ensemble's interval.
+
+    Climate models are no random sample, so the interval is not widened as if they were.
+    """
+    return float(2 * stdtr(models - 1, Z_95 / np.sqrt(1 + 1 / models)) - 1)
 
 
 def write_netcdf(

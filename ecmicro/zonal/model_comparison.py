@@ -39,8 +39,9 @@ MODEL_NAMES = {
 }
 VALIDATION_NAMES = {"random": "Scattered areas held out", "blocked": "Whole districts held out"}
 SCOPES = ("global", "per_zone")
-# Neighbours' errors are correlated, so a change's error is clustered on this many districts.
-DISTRICTS = 25
+# Neighbours' errors are correlated, so a change's error is clustered on blocks. Small ones miss
+# long ranges and large ones are few, so the wider interval counts.
+BLOCKS = {"district": 25, "region": 8}
 LEAST_CHANGE_PCT = 1.0
 BANDS = ["mean", "sd", "lower", "upper"]
 
@@ -57,7 +58,8 @@ class ModelComparison(Result):
     ----------
     predictions
         One row for each ``validation, model, scope, area_id``: its ``fold``, the ``zone`` that it
-        took in that fold, its ``district``, ``observed``, and ``mean, sd, lower, upper``.
+        took in that fold, its ``district`` and ``region``, ``observed``, and
+        ``mean, sd, lower, upper``.
     """
 
     predictions: pd.DataFrame
@@ -166,7 +168,7 @@ def compare_zone_models(
             f"covariate, and there are only {count_of(len(areas), 'area')}."
         )
     points = areas[["x", "y"]].to_numpy()
-    district = spatial_blocks(points, DISTRICTS)
+    blocks = {name: spatial_blocks(points, count) + 1 for name, count in BLOCKS.items()}
     splits = {
         "random": random_folds(len(areas), folds, seed),
         "blocked": spatial_folds(points, folds, seed),
@@ -180,13 +182,13 @@ def compare_zone_models(
         return predictions.assign(
             validation=validation,
             fold=fold + 1,
-            district=np.tile(district[split.test] + 1, repeats),
+            **{name: np.tile(block[split.test], repeats) for name, block in blocks.items()},
             observed=np.tile(areas.level.iloc[split.test], repeats),
         )
 
     jobs = [(validation, fold) for validation in splits for fold in range(folds)]
     predictions = pd.concat(stream_anywhere(validate, jobs, len(jobs)), ignore_index=True)
-    keys = ["validation", "model", "scope", "area_id", "fold", "zone", "district", "observed"]
+    keys = ["validation", "model", "scope", "area_id", "fold", "zone", *BLOCKS, "observed"]
     findings = without_covariates(zoning, areas, terms, "comparison of models")
     return ModelComparison(predictions[[*keys, *BANDS]], terms, findings)
 
@@ -213,15 +215,17 @@ def _predict_fold(
 
 
 def _change(plain: pd.DataFrame, zoned: pd.DataFrame) -> dict[str, object]:
-    """Return the change in RMSE, with an interval from its spread over districts."""
-    before, after = (
-        # Rounding error must not pass for a change where both versions are exact.
-        ((rows.observed - rows["mean"]) ** 2 + 1e-18).groupby(rows.district).sum()
-        for rows in (plain, zoned)
-    )
-    # Each district's share of the error of the log ratio, by the delta method.
-    influence = (after / after.sum() - before / before.sum()) / 2
-    margin = t_95(len(before) - 1) * influence.std() * np.sqrt(len(before))
+    """Return the change in RMSE, with an interval from its spread over blocks."""
+    margin = 0.0
+    for block in BLOCKS:
+        before, after = (
+            # Rounding error must not pass for a change where both versions are exact.
+            ((rows.observed - rows["mean"]) ** 2 + 1e-18).groupby(rows[block]).sum()
+            for rows in (plain, zoned)
+        )
+        # Each block's share of the error of the log ratio, by the delta method.
+        influence = (after / after.sum() - before / before.sum()) / 2
+        margin = max(margin, t_95(len(before) - 1) * influence.std() * np.sqrt(len(before)))
     logs = np.log(after.sum() / before.sum()) / 2 + margin * np.array([0, -1, 1])
     change, lower, upper = 100 * np.expm1(logs).round(6)
     outcome = "no clear change"

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.signal import lfilter
 
 import ecmicro as ec
+from ecmicro.demand.impact.zone import coefficient_table
 
 MONTHS = pd.period_range("2010-01", periods=120, freq="M")
 SLOPE = 0.5
@@ -36,6 +38,34 @@ def test_a_months_interval_holds_its_planted_impact_at_the_stated_rate(yearly_sd
     np.testing.assert_allclose(table.upper - table.impact, table.impact - table.lower)
 
 
+def test_flat_use_seldom_has_a_season():
+    rng = np.random.default_rng(0)
+    rows = pd.concat(region(rng)[:72].assign(zone=f"z{n:02}") for n in range(30))
+    rows["kwh"] -= SLOPE * rows.tmean_c * np.tile(MONTHS.days_in_month[:72], 30)
+    summary = ec.climate_impact(ec.read_history(rows, "kwh"), draws=10, **LINEAR).summary
+    assert (summary.season != "neither").mean() <= 0.1
+
+
+def test_a_regressor_that_flattens_the_peak_has_its_interval_widened():
+    rng = np.random.default_rng(0)
+    rows = pd.concat(region(rng).assign(zone=f"z{n:02}") for n in range(10))
+    history = ec.read_history(rows, "kwh")
+    table = ec.climate_impact(history, models=["knn"], repeats=1, draws=10).table
+    planted = (
+        SLOPE * 365.25 / 12 * (table.tmean_c - table.groupby("zone").tmean_c.transform("mean"))
+    )
+    assert planted.between(table.lower, table.upper).mean() >= 0.92
+
+
+def test_a_linear_slope_is_significant_one_time_in_twenty_when_months_are_alike():
+    rng, p_values = np.random.default_rng(0), []
+    for _ in range(150):
+        features = region(rng)[["tmean_c"]].set_axis(MONTHS)[:72]
+        use = pd.Series(lfilter([1], [1, -0.7], rng.normal(size=72)), features.index)
+        p_values.append(coefficient_table(features, use).p_value[1])
+    assert 0.01 < np.mean(np.array(p_values) < 0.05) < 0.09
+
+
 @pytest.fixture(scope="module")
 def rows():
     rng = np.random.default_rng(1)
@@ -53,11 +83,9 @@ def test_the_least_squares_table_is_that_of_statsmodels(rows, impact, season):
     rows = rows if season == "year" else rows[MONTHS.month.isin([12, 1, 2])]
     fit = smf.ols("kwh ~ tmean_c + precip_mm + year", rows).fit()
     table = impact["all"].least_squares().query("season == @season")
-    np.testing.assert_allclose(
-        table[["estimate", "se", "lower", "upper", "p_value"]],
-        np.column_stack([fit.params, fit.bse, fit.conf_int(), fit.pvalues]),
-        rtol=1e-5,
-    )
+    np.testing.assert_allclose(table.estimate, fit.params, rtol=1e-5)
+    # These errors are independent, so allowing for their correlation changes little.
+    np.testing.assert_allclose(table.se[:3], fit.bse[:3], rtol=0.3)
     np.testing.assert_allclose(table.r2, fit.rsquared)
 
 

@@ -125,13 +125,16 @@ def test_row_order_and_units_do_not_matter(seed, unit):
 
 def test_groups_differ_only_when_their_covariances_do():
     same, rougher = [], []
-    for seed in range(12):
+    for seed in range(40):
+        points, values = field(seed, 80)
+        east = points[:, 0] > np.median(points[:, 0])
+        same.append(compare_covariances(points, values + 5 * east, east).p_value)
+    for seed in range(3):
         points, values = field(seed, 240)
         east = points[:, 0] > 0.5
-        same.append(compare_covariances(points, values + 5 * east, east).p_value)
         noise = east * np.random.default_rng(seed + 99).normal(0, 1.5, 240)
         rougher.append(compare_covariances(points, values + noise, east).p_value)
-    assert np.median(same) > 0.2
+    assert np.mean(np.array(same) <= 0.05) <= 0.1 and stats.kstest(same, "uniform").pvalue > 0.01
     assert max(rougher) < 0.05
     assert compare_covariances(points, values, np.arange(240) < 10) is None
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import ecmicro as ec
+from ecmicro.projection.changes import across_models, share_of_further_models
 
 MONTHS = pd.period_range("2010-01", "2019-12", freq="M")
 DAYS = MONTHS.days_in_month.to_numpy()
@@ -71,6 +72,38 @@ def test_intervals_hold_the_planted_change_at_their_stated_rate():
     assert ((years.lower < planted) & (planted < years.upper)).mean() >= 0.88
     # A 95% interval is about two root-mean-square errors wide on each side, and no wider.
     assert 0.35 < np.sqrt(np.square(in_half_widths).mean()) < 0.65
+
+
+def test_slopes_of_heating_and_rain_that_are_not_there_are_seldom_kept():
+    rows = observations(30, noise=0.03, seed=0).drop(columns=["slope", "per_mm"])
+    response = ec.forecast_demand(ec.read_history(rows.astype({"month": str}), "kwh")).response
+    kept = response.estimates.ne(0).mean()
+    assert kept.cooling_slope == 1 and kept.heating_slope <= 0.15 and kept.precip_slope <= 0.1
+
+
+@pytest.mark.parametrize("models", [2, 5])
+def test_a_further_model_falls_in_the_ensembles_interval_as_often_as_is_said(models):
+    changes = np.random.default_rng(0).normal(size=(2_000, models + 1))
+    rows = pd.DataFrame(changes[:, 1:]).rename_axis(index="zone", columns="model").stack()
+    rows = pd.DataFrame({"change_pct": rows, "lower": rows, "upper": rows}).reset_index()
+    ensemble = across_models(rows.assign(scenario="s", period=PERIOD))
+    held = (ensemble.lower < changes[:, 0]) & (changes[:, 0] < ensemble.upper)
+    assert held.mean() == pytest.approx(share_of_further_models(models), abs=0.03)
+
+
+@pytest.mark.slow
+def test_the_daily_models_draws_hold_the_planted_effect_of_warming():
+    rng, days = np.random.default_rng(0), pd.date_range("2018-01-01", periods=730)
+    errors = []
+    for _ in range(12):
+        weather, noise = signal.lfilter([0.8], [1, -0.6], rng.normal(size=(2, 730)))
+        tmean_c = 16 - 9 * np.cos(days.day_of_year.to_numpy() / 58.1) + 2.5 * weather
+        features = pd.DataFrame({"tmean_c": tmean_c}, days)
+        model = ec.DailyModel().fit(features, 100 + tmean_c + 2 * noise)
+        changes = (model.simulate(features + 3, 30) - model.simulate(features, 30)).mean()
+        errors.append((changes[0] - 3) / changes[1:].std())
+    # In standard errors; intervals that hold 95% have 1.
+    assert 0.4 < np.sqrt(np.mean(np.square(errors))) < 1.4
 
 
 @pytest.fixture(scope="module")

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from scipy.spatial.distance import cdist
 
 from ecmicro.core.errors import InputError
 from ecmicro.io.areas import read_areas
+from ecmicro.learn.splitters import spatial_blocks
 from ecmicro.panel.reading import read_usage
 from ecmicro.zonal.design import area_table
 from ecmicro.zonal.field_tests import assess_fields
 from ecmicro.zonal.gp import fit_curves
-from ecmicro.zonal.model_comparison import compare_zone_models
+from ecmicro.zonal.model_comparison import BLOCKS, _change, compare_zone_models
 from ecmicro.zones.existing import assign_zones
 from ecmicro.zones.regionalisation import find_zones
 
@@ -161,6 +163,18 @@ class TestComparison:
         assert table.rmse_change_pct.abs().max() < 5
         assert set(table.query("model != 'kriging'").zoning.dropna()) == {"no clear change"}
 
+    def test_equally_good_models_differ_one_time_in_twenty_though_neighbours_err_alike(self):
+        rng = np.random.default_rng(0)
+        points = rng.random((200, 2))
+        root = np.linalg.cholesky(np.exp(-cdist(points, points) / 0.08))
+        blocks = {name: spatial_blocks(points, count) for name, count in BLOCKS.items()}
+        areas = pd.DataFrame(blocks).assign(observed=0.0)
+        verdicts = [
+            _change(*(areas.assign(mean=root @ rng.normal(size=200)) for _ in range(2)))["zoning"]
+            for _ in range(200)
+        ]
+        assert 0.01 < np.mean(np.array(verdicts) != "no clear change") < 0.09
+
     def test_linear_predictions_are_those_of_statsmodels(self, zoning, comparison):
         rows = comparison.predictions.query("model == 'linear' and scope == 'global'")
         rows = rows.query("validation == 'blocked' and fold == 1").set_index("area_id")
@@ -208,13 +222,16 @@ class TestComparison:
                 "validation == @row.validation & model == @row.model"
             )
             squares = np.square(rows.observed - rows["mean"])
-            sums = squares.groupby([rows.district, rows.scope]).sum().unstack()
+            margins = []
+            for block in BLOCKS:
+                sums = squares.groupby([rows[block], rows.scope]).sum().unstack()
+                others, dof = sums.sum() - sums, len(sums) - 1
+                se = np.log(others.per_zone / others["global"]).std(ddof=0) / 2 * dof**0.5
+                margins.append(stats.t.ppf(0.975, dof) * se)
             ratio = np.sqrt(sums.per_zone.sum() / sums["global"].sum())
             assert row.rmse_change_pct == pytest.approx(100 * (ratio - 1), abs=1e-3)
-            others = sums.sum() - sums
-            se = np.log(others.per_zone / others["global"]).std(ddof=0) / 2 * (len(sums) - 1) ** 0.5
             half_width = np.log((100 + row.change_upper) / (100 + row.change_lower)) / 2
-            assert half_width == pytest.approx(2 * se, rel=0.25)
+            assert half_width == pytest.approx(max(margins), rel=0.3)
 
     def test_blocked_folds_hold_out_areas_far_from_the_rest(self, zoning, comparison):
         rows = comparison.predictions.query("model == 'linear' and scope == 'global'")

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
+from scipy.linalg import solve_triangular
 
 from ecmicro.core.errors import InputError
 from ecmicro.core.findings import Finding
@@ -27,6 +28,7 @@ SMALLEST_IMPACT_PCT = 1.0
 # A trough is broad if four months lie within a tenth of the range of it; a sine's is not.
 BROAD_MONTHS, BROAD_SHARE = 4, 0.1
 SEASON_MONTHS = 4
+AUTOCORRELATIONS = np.linspace(0, 0.9, 7)
 SURFACE_POINTS_IN_FILES = 30
 
 
@@ -160,7 +162,11 @@ def monthly_impacts(regressor: ClimateRegressor) -> pd.DataFrame:
     usual = monthly_normals(regressor.features[regressor.climate])
     means, mean_use = regressor.mean_use_in(usual), regressor.use.mean()
     # A resample of high years raises every month alike, which says nothing about the climate.
-    half_width = regressor.half_width(means[1:] - means[1:].mean(axis=1, keepdims=True))
+    centred = means - means.mean(axis=1, keepdims=True)
+    half_width = regressor.half_width(centred[1:])
+    if regressor.draws:
+        # Trees and neighbours flatten the extremes, and the refits show by about how much.
+        half_width += np.abs(centred[1:].mean(axis=0) - centred[0])
     impact = means[0] - mean_use
     columns = {"impact": impact, "lower": impact - half_width, "upper": impact + half_width}
     weather = {
@@ -226,7 +232,7 @@ def zero_impact_c(months: pd.DataFrame) -> tuple[float, float]:
 
 
 def coefficient_table(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
-    """Return ``term, estimate, se, lower, upper, p_value, r2, n``, with classical errors.
+    """Return ``term, estimate, se, lower, upper, p_value, r2, n``, allowing for AR(1) errors.
 
     A column that the earlier ones determine, or that too few rows leave no room for, is NaN.
     """
@@ -243,7 +249,8 @@ def coefficient_table(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
     back[0, 1:] = -centres / scales
     back = back[np.ix_(kept, kept)]
     estimate, dof = back @ fit.coefficients, fit.dof
-    se = np.sqrt(np.diag(back @ fit.covariance @ back.T))
+    covariance = _ar1_covariance(fit.design, fit.residuals, use.index.asi8)
+    se = np.sqrt(np.diag(back @ covariance @ back.T))
     half_width = t_95(dof) * se
     columns = {
         "estimate": estimate,
@@ -256,6 +263,20 @@ def coefficient_table(features: pd.DataFrame, use: pd.Series) -> pd.DataFrame:
     table.insert(0, "term", ["intercept", *features.columns])
     r2 = 1 - fit.residuals.var() / values.var() if np.ptp(values) else np.nan
     return table.assign(r2=r2, n=len(use))
+
+
+def _ar1_covariance(design: np.ndarray, residuals: np.ndarray, months: np.ndarray) -> np.ndarray:
+    """Return the least-squares coefficients' covariance, averaged over the AR(1) correlation."""
+    influence, dof = np.linalg.pinv(design), len(design) - design.shape[1]
+    lags, logs, covariances = np.abs(months[:, None] - months), [], []
+    for correlation in AUTOCORRELATIONS:
+        root = np.linalg.cholesky(correlation**lags)
+        white = solve_triangular(root, np.c_[design, residuals], lower=True)
+        pivots = np.abs(np.linalg.qr(white).R.diagonal()).clip(1e-150)
+        # The restricted likelihood; the last pivot is the root of the sum of squares.
+        logs.append(-np.log([*root.diagonal(), *pivots[:-1]]).sum() - dof * np.log(pivots[-1]))
+        covariances.append(pivots[-1] ** 2 / dof * (influence @ root) @ (influence @ root).T)
+    return np.tensordot(special.softmax(logs), covariances, 1)
 
 
 def _correlations(zone: ZoneImpact) -> pd.DataFrame:

@@ -44,7 +44,8 @@ def downscaling_section(
         far = runs.loc[runs.change.abs().idxmax()]
         conclusions.append(
             f"By {far.period}, {far.model} under {far.scenario} changes the stations' "
-            f"{result.stations.column} by {far.change:+.2g}{unit} on average."
+            f"{result.stations.column} by {far.change:+.2g}{unit} on average"
+            f"{f', the largest of the {len(runs)} changes projected' * (len(runs) > 1)}."
         )
         columns = {
             "scenario": ("Scenario", "{}"),

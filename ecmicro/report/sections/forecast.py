@@ -39,7 +39,10 @@ def _parameters(forecast: Forecast) -> Listing:
         "precip_slope": ("Per 100 mm of rain", "{:+.1%}"),
         "late": ("Billed in a later month", "{:.0%}"),
     }
-    caption = "The fitted response, in shares of base use. A slope that could be chance is zero."
+    caption = (
+        "The fitted response, in shares of base use. A slope within two standard errors of zero is "
+        "shown as zero; a very small one may still be chance."
+    )
     caption += f" These are the first {MOST_LISTED} zones." * (len(zones) > MOST_LISTED)
     colours = zone_colours(zones)
     rows = rows.assign(late=rows.lag_1 + rows.lag_2)

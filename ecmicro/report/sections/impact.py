@@ -98,7 +98,7 @@ def _accuracy(impact: ClimateImpact) -> str:
     share = f" in {wins.iloc[0]} of {len(summary)} zones" * (len(summary) > 1)
     unseen = "whole years" if impact.protocol.name == "years" else "randomly chosen months"
     return (
-        f"{title_of(wins.index[0])} describes the impact of climate best{share}. On {unseen} that "
+        f"{title_of(wins.index[0])} had the least cross-validated error{share}. On {unseen} that "
         "were kept out of that choice, the chosen models err by "
         f"{summary.validation_mape.mean():.1f}%."
     )
@@ -153,7 +153,8 @@ def _linear(zones: list[ZoneImpact]) -> Listing:
         "r2": ("R²", "{:.2f}"),
     }
     caption = (
-        "Least-squares slopes ± one standard error, in percent of mean use. One line cannot follow "
+        "Least-squares slopes ± one standard error, in percent of mean use; the errors allow for "
+        "successive months being alike. One line cannot follow "
         "both heating and cooling, so the cold season is the better guide to precipitation."
     )
     return listing(pd.DataFrame(rows, columns=list(columns)), columns, caption)

@@ -121,7 +121,8 @@ def model_comparison_section(comparison: ModelComparison) -> Section:
     blocks: list[Block] = [
         "Each model predicts the mean use of areas that it did not see. In every fold the zones "
         "are drawn anew without those areas, which then take their neighbours' zone. Zones follow "
-        "the shape of the year, not its level, so they need not help here.",
+        "the shape of the year, not its level, so they need not help here. The verdicts are about "
+        "this territory's areas, and the tests share their data, so they are not separate votes.",
         comparison.conclusion,
         listing(rows, columns, "Scores without zones → per zone. Errors are in log10 units."),
         Picture(comparison.plot(), "The same scores. Lower errors are better."),

@@ -11,6 +11,7 @@ import pandas as pd
 from ecmicro.core.errors import count_of
 from ecmicro.plots import projection as plots
 from ecmicro.plots.months import MOST_PANELS, name_of
+from ecmicro.projection.changes import share_of_further_models
 from ecmicro.report.content import Block, Picture, Section, listing
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def projection_section(projection: Projection, zoning: Zoning | None = None) -> 
         f"Changes are from {months.min().year}-{months.max().year}, with homes and habits as they "
         f"were then, and rest on {count_of(projection.table.model.nunique(), 'climate model')}. "
         f"Each run {ADJUSTED[projection.adjustment]}. {how}",
+        _scope(projection.summary),
         Picture(projection.plot(), caption),
     ]
     if zoning:
@@ -117,10 +119,22 @@ def daily_projection_section(projection: DailyProjection) -> Section:
         f"there are now 3.7 a year.{note}"
     )
     blocks: list[Block] = [
+        _scope(projection.summary),
         Picture(projection.plot(), f"The change in each calendar month by {last.period.iloc[0]}."),
         listing(rows, columns, caption),
     ]
     return Section("Daily demand in a changed climate", [conclusion], blocks)
+
+
+def _scope(summary: pd.DataFrame) -> str:
+    """Say what the intervals take for granted about the climate models."""
+    if (models := summary.models[summary.models > 0].min()) > 1:
+        return (
+            "The 95% intervals hold if one of these climate models is right. From "
+            f"{count_of(int(models), 'model')}, they would hold a further one like them only about "
+            f"{share_of_further_models(int(models)):.0%} of the time."
+        )
+    return "Where there is one climate model, the 95% intervals take its climate for granted."
 
 
 def _span(changes: pd.Series) -> str:
