@@ -81,7 +81,7 @@ def _help(option: Option) -> str:
 def _value(option: Option, typed: Any) -> Any:
     if not (read := pairs if option.type == Roles else option.from_words):
         return typed
-    named = Counter(word.partition("=")[0].strip() if "=" in word else "all" for word in typed)
+    named = Counter(("=" in word and word.partition("=")[0].strip()) or "all" for word in typed)
     name, count = named.most_common(1)[0]
     value = read(typed)
     if count > 1:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -42,9 +43,12 @@ class Option:
     negative
         The flag that turns a switch off.
     choices
-        The words that it takes, in any case. The function refuses others.
-    at_least, at_most
-        The bounds of a number, or of each in a list.
+        The words that it takes, in any case.
+    at_least, above, at_most
+        The bounds of a number, or of each of several. `off` may lie outside them.
+    check
+        For a rule that the above cannot state: ``module:function`` within this package, which
+        refuses a bad value, in place of ``choices``. It is imported only when a value is given.
     needs, excludes
         It can act only with all of the first, and with none of the second: options of its table.
     when
@@ -70,7 +74,9 @@ class Option:
     negative: str = ""
     choices: tuple[str, ...] = ()
     at_least: float = -math.inf
+    above: float = -math.inf
     at_most: float = math.inf
+    check: str = ""
     needs: tuple[str, ...] = ()
     excludes: tuple[str, ...] = ()
     when: tuple[str, ...] = ()
@@ -110,9 +116,26 @@ class Option:
             return len(value) > 0
         return value is not None and not (self.off is not None and value == self.off)
 
-    def is_within_bounds(self, value: Any) -> bool:
-        values = value if isinstance(value, list) else [value]
-        return all(self.at_least <= v <= self.at_most for v in values if isinstance(v, int | float))
+    def require_within_bounds(self, value: Any, spelled: str) -> None:
+        """Refuse a number that is out of bounds or not finite, alone or among several."""
+        value = [*value.values()] if isinstance(value, Mapping) else value
+        for each in value if isinstance(value, list | tuple) else [value]:
+            number: Any = each
+            if not isinstance(each, Real) or number == self.off:
+                continue
+            if not (self.at_least <= number <= self.at_most and self.above < number < math.inf):
+                is_percentage = self.at_most < 5 <= number <= 100
+                hint = f" Write a share, such as {number / 100:g}." if is_percentage else ""
+                raise InputError(f"{spelled} must be {self._bounds}, not {number}.{hint}")
+
+    @property
+    def _bounds(self) -> str:
+        named = {"at least": self.at_least, "above": self.above, "at most": self.at_most}
+        ends = {words: f"{end:,.12g}" for words, end in named.items() if math.isfinite(end)}
+        text = " and ".join(f"{words} {end}" for words, end in ends.items()) or "a finite number"
+        if ends.keys() == {"at least", "at most"}:
+            text = "from {} to {}".format(*ends.values())
+        return text if self.off in (None, self.at_least) else f"{self.off} or {text}"
 
 
 class Options:

@@ -7,6 +7,7 @@ interface lacks the option for the file at hand, the advice gives way to what th
 
 from __future__ import annotations
 
+import difflib
 import functools
 import inspect
 import re
@@ -177,29 +178,44 @@ def about(*scope: Iterable[Option]) -> Iterator[None]:
 
 
 def takes(
-    *declared: Iterable[Option],
+    *declared: Iterable[Option], passes_on: Iterable[str] = ()
 ) -> Callable[[Callable[Arguments, Returned]], Callable[Arguments, Returned]]:
-    """Make a public function refuse options that cannot act, and word its errors for Python."""
+    """Make a public function refuse what a command would, and word its errors for Python.
+
+    ``passes_on`` names the keywords that it gathers with ``**``.
+    """
 
     def decorate(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
         signature = inspect.signature(function)
-        rest = next((p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD), "")
+        named = [p.name for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        known = [*named, *passes_on]
         own = {o.keyword or o.name: o for o in reversed(among(declared))}
-        own = {name: o for name, o in own.items() if rest or name in signature.parameters}
-        others = [Option(name, object) for name in signature.parameters if name not in own]
+        own = {name: option for name, option in own.items() if name in known}
+        others = [Option(name, object) for name in known if name not in own]
         python = Keywords([*own.values(), *others])
 
         @functools.wraps(function)
         def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
+            if len(named) < len(signature.parameters):
+                _require_known(function.__name__, keywords, known)
             if _INTERFACE.get():
                 # The caller's interface has checked the options, and words the errors.
                 return function(*arguments, **keywords)
             passed = dict(zip(signature.parameters, arguments, strict=False)) | keywords
             given = {option.path: passed.get(name) for name, option in own.items()}
             with speaking(python):
+                for option in own.values():
+                    option.require_within_bounds(given[option.path], python.spell(option))
                 require_applicable(own.values(), given, python.spell)
                 return function(*arguments, **keywords)
 
         return checked
 
     return decorate
+
+
+def _require_known(function: str, keywords: Iterable[str], known: list[str]) -> None:
+    for name in (each for each in keywords if each not in known):
+        close = difflib.get_close_matches(name.lower(), known, 1)
+        hint = f"Did you mean `{close[0]}=`?" if close else f"It takes {', '.join(known)}."
+        raise InputError(f"{function} has no keyword `{name}=`. {hint}")

@@ -104,7 +104,7 @@ def read_history(
             wanted=(*AIR_TEMPERATURES, "pr").__contains__,
             option="--column",
         )
-        weather = surface_weather([table_weather(table, reading, [column])])
+        weather = surface_weather([table_weather(table, reading, [column]).weather()])
         name, factor = unit_of(table, column, unit or _unit_in_rows(table, column))
         is_average = any(re.fullmatch(pattern, key(column)) for pattern in HEC)
         rows, findings = _screened(rows.assign(use=rows.use * factor), table.source)

@@ -127,7 +127,13 @@ class Downscaling(Result):
         return pd.DataFrame(rows, columns=["station_id", "predictor", "slope"])
 
 
-@takes(DOWNSCALING)
+@takes(
+    DOWNSCALING,
+    passes_on=[
+        *Recipe.__dataclass_fields__,
+        *(n for n in Method.__dataclass_fields__ if n != "recipe"),
+    ],
+)
 def downscale(
     stations: Stations | Weather,
     predictors: Fields | None = None,

@@ -16,12 +16,18 @@ STATIONS = Options(
     DECIMAL,
 )
 _OF_THE_REGRESSION = (
-    Option("regressor", str, "What to fit at each station.", default="ridge_plus_kernel"),
-    Option("cells", int, "The nearest cells of each field.", default=16),
-    Option("radius_km", float, "Also each field's mean within this distance.", "KM"),
-    Option("components", int, "Also each field's principal components.", default=0),
+    Option(
+        "regressor",
+        str,
+        "What to fit at each station.",
+        default="ridge_plus_kernel",
+        check="learn.regressors:regressor_name",
+    ),
+    Option("cells", int, "The nearest cells of each field.", default=16, at_least=0),
+    Option("radius_km", float, "Also each field's mean within this distance.", "KM", at_least=0),
+    Option("components", int, "Also each field's principal components.", default=0, at_least=0),
     Option("indices", Names, "Also NAO, EA, SCAN, EAWR or FIELD:W,E,S,N.", flag="--index"),
-    Option("lags", int, "Days before and after to use too.", default=1),
+    Option("lags", int, "Days before and after to use too.", default=1, at_least=0),
     Option(
         "selection",
         str,
@@ -45,7 +51,14 @@ DOWNSCALING = Options(
         needs=("scenarios",),
     ),
     *(replace(option, needs=("predictors",)) for option in _OF_THE_REGRESSION),
-    Option("keep", int, "The predictors that selection keeps.", default=6, needs=("selection",)),
+    Option(
+        "keep",
+        int,
+        "The predictors that selection keeps.",
+        default=6,
+        at_least=1,
+        needs=("selection",),
+    ),
     Option(
         "change",
         str,

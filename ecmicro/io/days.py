@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from ecmicro.core.errors import InputError
 from ecmicro.io import dates
 from ecmicro.io.columns import find_column, missing_column
 from ecmicro.io.tables import Table
@@ -28,6 +29,13 @@ def to_days(texts: Sequence[str], source: str) -> np.ndarray:
             reading = next(r for r in dates.readings(text) if r.month == month % 12 + 1)
             days[position] = np.datetime64(month, "M") + np.timedelta64((reading.day or 1) - 1, "D")
     return days
+
+
+def parse_day(text: object) -> np.datetime64:
+    """Read the day that an option gives."""
+    if np.isnat(day := to_days([str(text)], "The first or last day")[0]):
+        raise InputError(f"{text!r} is not a day. Write YYYY-MM-DD.")
+    return day
 
 
 def read_days(

@@ -134,7 +134,14 @@ def _with_steps(rows: pd.DataFrame, zone: zoneinfo.ZoneInfo | None) -> pd.DataFr
     distinct = rows.moment.groupby(day).transform("nunique")
     # Meters change their step over the years, so a day is measured against the days around it.
     counts = rows.moment.groupby(day).nunique()
-    usual = counts.groupby(level=0).transform(lambda c: c.rolling(15, 1, center=True).median())
+    # A file can begin and end within a day, so those days do not show how many steps one has.
+    place = counts.index.get_level_values(0)
+    inner = counts.where(place.duplicated() & place.duplicated(keep="last"))
+    usual = inner.groupby(level=0).transform(lambda c: c.rolling(15, 1, center=True).median())
+    if usual.isna().any():
+        moments = rows[["place", "moment"]].drop_duplicates().sort_values("moment")
+        step = moments.groupby("place").moment.diff().median()
+        usual = usual.fillna(max(pd.Timedelta(days=1) / step, 1))
     usual = usual.round().reindex(pd.MultiIndex.from_arrays(day)).to_numpy()
     hour, total = usual / 24, rows.moment.groupby(day).transform("size")
     if zone:
@@ -217,37 +224,3 @@ def without_repeats(table: Table, times: pd.DataFrame, values: pd.DataFrame) -> 
         "The fuller row was used, or else the later one.",
     )
     return when.index[~repeated].sort_values()
-
-
-def by_day(
-    table: Table, times: pd.DataFrame, values: pd.DataFrame, how: Mapping[str, str], fewest: float
-) -> pd.DataFrame:
-    """Return one row for each ``place`` and ``date``.
-
-    Parameters
-    ----------
-    how
-        ``sum``, ``max`` or ``min``, for the columns that are not averaged.
-    fewest
-        The share of its steps that a day needs.
-    """
-    day = [times.place, times.date]
-    groups, steps = values.groupby(day), times.steps.groupby(day).max()
-    days = groups.mean()
-    if steps.max() == 1:
-        return days
-    counts = groups.count()
-    # Weather is often given less often than load, so each column is held to its own usual count.
-    share = (counts.where(counts > 0).div(steps, axis=0)).median().clip(upper=1)
-    whole = counts.div(steps, axis=0) >= fewest * share
-    for name in days.columns.intersection(list(how)):
-        total = days[name] * steps * share[name]
-        days[name] = total if how[name] == "sum" else groups[name].agg(how[name])
-    partial = days.index[(~whole & days.notna()).iloc[:, :1].any(axis=1)]
-    table.findings += finding_if_any(
-        "incomplete_days",
-        [f"{table.source}: {date:%Y-%m-%d}" for _, date in partial],
-        f"Days have under {fewest:.0%} of their hours.",
-        "They were read as missing.",
-    )
-    return days.where(whole)

@@ -25,6 +25,7 @@ USAGE = Options(
         str,
         "The fuel to read, if there are both; electricity by default.",
         choices=("electricity", "gas"),
+        check="io.fuels:stated_fuel",
     ),
     Option("unit", str, "Such as kWh, therms or CCF, if the file does not say.", "UNIT"),
     Option("heat_content", float, "Therms per CCF, for gas by volume.", "THERMS"),

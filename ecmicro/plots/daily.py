@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ecmicro.demand.daily.analysis import DailyDemand
+from ecmicro.demand.daily.data import DailyData
 from ecmicro.demand.daily.model import DailyModel
 from ecmicro.demand.daily.validation import Holdout
 from ecmicro.learn.regressors import title_of
@@ -54,6 +55,18 @@ def model_name(model: str) -> str:
 def feature_name(feature: str) -> str:
     """Return what a report calls a feature."""
     return FEATURE_NAMES.get(feature, feature.replace("_", " ").capitalize()[:26])
+
+
+@styled
+def plot_data(data: DailyData, ax: Target = None) -> Figure:
+    """Draw the demand of the first zones, as it was read."""
+    zones = list(data.records)[:MOST_ZONES]
+    figure, grid = panels(ax, len(zones), height=1.2 + 1.8 * len(zones), sharex=True)
+    for axes, zone in zip(grid, zones, strict=True):
+        axes.plot(data.records[zone].demand.asfreq("D"), color=INK, linewidth=0.6)
+        label_dates(axes, name_of(zone) if len(data.records) > 1 else "")
+    shared_labels(canvas_of(ax, figure), grid, "", data.label)
+    return figure
 
 
 @styled

@@ -22,6 +22,7 @@ from ecmicro.plots.style import (
 )
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
+from ecmicro.weather.scenarios import Scenarios
 
 MOST_PANELS = 12
 MOST_IN_LEGEND = 16
@@ -52,6 +53,25 @@ def plot_weather(weather: Weather, ax: Target = None) -> Figure:
     axes.grid(axis="y")
     if few:
         side_legend(ax, axes)
+    return figure
+
+
+@styled
+def plot_scenarios(scenarios: Scenarios, ax: Target = None) -> Figure:
+    """Draw each run's temperature in each whole year, averaged over its places."""
+    figure, (axes,) = panels(ax, height=3.2)
+    names = pd.Index(dict.fromkeys(run.scenario for run in scenarios.runs))
+    colours, lines = zone_colours(names), {}
+    for run, weather in scenarios.runs.items():
+        years = weather.tmean_c.mean().groupby(weather.months.year)
+        annual = years.mean().where(years.count() == 12)
+        (lines[run.scenario],) = axes.plot(annual, color=colours[run.scenario], linewidth=0.9)
+    for name, line in lines.items():
+        line.set_label(name)
+    axes.set_ylabel("Annual mean temperature (°C)")
+    axes.locator_params(axis="x", integer=True)
+    axes.grid(axis="y")
+    side_legend(ax, axes)
     return figure
 
 

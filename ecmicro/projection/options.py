@@ -28,6 +28,7 @@ PROJECTION = Options(
         "YEARS",
         study_default=["2036-2045"],
         flag="--period",
+        check="weather.periods:parse_periods",
     ),
     Option("paths", Path, "Population, GDP or carbon intensity by year, to scale by."),
     Option("income_elasticity", float, "Of use to GDP per head.", "E", 0.3, needs=("paths",)),

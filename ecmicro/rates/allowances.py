@@ -95,6 +95,10 @@ def shares_of(share: float | Mapping[str, float], dimensions: Dimensions) -> np.
 
     named = share if isinstance(share, Mapping) else {ALL: share}
     given = {spelled(*name.split("/")): value for name, value in named.items()}
+    if len(given) < len(named):
+        raise InputError(
+            f"Two of the baseline shares {quote_some(named, 12)} are for the same homes. Keep one."
+        )
     names = [
         [
             [spelled(season, kind), spelled(kind), spelled(season), ALL]

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ecmicro.core.errors import InputError
 from ecmicro.core.findings import Finding, finding_if_any, merge_findings
 from ecmicro.core.privacy import Privacy
 from ecmicro.core.result import FileWriters, Result, Summary
@@ -27,9 +26,10 @@ from ecmicro.rates.climate import Source, combined, to_normal_weather, to_projec
 from ecmicro.rates.gate import Gate
 from ecmicro.rates.impacts import bill_impacts
 from ecmicro.rates.matching import mismatches, on_schedule
+from ecmicro.rates.options import RATES, require_range
 from ecmicro.rates.proof import prove
 from ecmicro.rates.proposal import Case, propose
-from ecmicro.rates.sources import open_customers
+from ecmicro.rates.sources import READING_KEYWORDS, open_customers
 from ecmicro.rates.tariff import Tariff, read_tariff
 from ecmicro.rates.transition import boundary_jumps
 from ecmicro.rates.workbook import Workpapers, write_workbook
@@ -121,7 +121,7 @@ class RateDesign(Result):
         ]
 
 
-@takes(USAGE)
+@takes(USAGE, RATES, passes_on=READING_KEYWORDS)
 def design_rates(
     usage: Any,
     zones: AnyZones,
@@ -198,8 +198,7 @@ def design_rates(
     """
     present = tariff if isinstance(tariff, Tariff) else read_tariff(tariff)
     privacy, announce = Privacy(min_accounts, max_share), progress or (lambda step: None)
-    if not 0 < cap <= 1 or (allowed and not 0 <= allowed[0] < allowed[1] <= 2):
-        raise InputError("The cap and the allowed range are shares, such as 0.1, and 0.5 to 0.6.")
+    require_range(allowed)
     zones = one_spelling(zones_by_area(zones, areas))
     old = zones if present_zones is None else one_spelling(zones_by_area(present_zones, areas))
     with open_customers(usage, privacy, areas, progress, **reading) as everyone:

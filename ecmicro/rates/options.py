@@ -24,6 +24,12 @@ def _shares(words: list[str]) -> dict[str, float]:
     return shares
 
 
+def require_range(allowed: tuple[float, float] | None) -> None:
+    """Refuse an allowed range whose ends are out of order."""
+    if allowed and allowed[0] >= allowed[1]:
+        raise InputError("The allowed range runs from low to high, such as 0.5 to 0.6.")
+
+
 RATES = Options(
     "rates",
     Option("tariff", Path, "The present tariff.", "TOML"),
@@ -34,6 +40,8 @@ RATES = Options(
         "S",
         required=True,
         study_default=0.55,
+        above=0,
+        at_most=2,
         from_words=_shares,
     ),
     Option("schedule", Names, "The tariff's rate schedule, if the bills have several."),
@@ -44,8 +52,18 @@ RATES = Options(
         default="average",
         choices=("average", "quantile"),
     ),
-    Option("allowed", tuple[float, float], "Flag other shares of average use.", "LOW HIGH"),
-    Option("target_revenue", float, "Over the bills' period; by default the present.", "R"),
+    Option(
+        "allowed",
+        tuple[float, float],
+        "Flag other shares of average use.",
+        "LOW HIGH",
+        at_least=0,
+        at_most=2,
+        check="rates.options:require_range",
+    ),
+    Option(
+        "target_revenue", float, "Over the bills' period; by default the present.", "R", above=0
+    ),
     Option(
         "adjust",
         str,
@@ -53,9 +71,19 @@ RATES = Options(
         default="tiers",
         choices=("tiers", "upper", "fixed"),
     ),
-    Option("cap", float, "A group's largest yearly rise in the phase-in.", "S", 0.1),
+    Option(
+        "cap", float, "A group's largest yearly rise in the phase-in.", "S", 0.1, above=0, at_most=1
+    ),
     Option("present_zones", str, "The present tariff's zones, if others.", "CSV"),
-    Option("spread", float, "For area totals: homes' sd over their mean.", "CV", 0.6),
+    Option(
+        "spread",
+        float,
+        "For area totals: homes' sd over their mean.",
+        "CV",
+        0.6,
+        above=0,
+        at_most=3,
+    ),
     # A command is given the files that a study takes from its own earlier stages.
     Option(
         "normalised", Path, "From forecast, for allowances in normal weather.", "CSV", key=False

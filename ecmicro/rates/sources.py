@@ -25,6 +25,11 @@ from ecmicro.rates.synthetic_bills import customers_of_histogram, customers_of_m
 if TYPE_CHECKING:
     import geopandas as gpd
 
+READING_KEYWORDS = (
+    "spread", "end_inclusive", "memory_gb", "first_month", "last_month",
+    *UsageOptions.__dataclass_fields__,
+)  # fmt: skip
+
 
 @contextmanager
 def open_customers(

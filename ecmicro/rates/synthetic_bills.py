@@ -35,10 +35,6 @@ OPEN_BIN_MEAN = 1.4
 def customers_of_means(panel: Panel, spread: float | None = None) -> Customers:
     """Let each area's homes be log-normal about its mean, and keep their rank in every month."""
     spread = SPREAD if spread is None else spread
-    if not 0 < spread <= 3:
-        raise InputError(
-            f"The spread within an area is above 0 and at most 3, such as 0.6, not {spread}."
-        )
     sigma, shares = np.sqrt(np.log1p(spread**2)), np.diff(CLASS_EDGES)
     multiples = np.diff(ndtr(ndtri(CLASS_EDGES) - sigma)) / shares
     counts = panel.households.where(panel.usable)

@@ -3,10 +3,11 @@
 import datetime
 import difflib
 import json
-import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -159,10 +160,14 @@ def valid(option: Option, value: Any, spelled: str) -> Any:
         raise InputError(
             f"{spelled}: {problem['msg'].lower()}, not {problem['input']!r}."
         ) from None
-    if not option.is_within_bounds(value):
-        low, high = option.at_least, option.at_most
-        bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:,}"
-        raise InputError(f"{spelled} must be {bounds}, not {value}.")
+    option.require_within_bounds(value, spelled)
+    if option.check:
+        try:
+            resolve_name(f"ecmicro.{option.check}")(value)
+        except InputError as error:
+            raise InputError(f"{spelled}: {error}") from None
+    elif option.choices and kind is str and re.sub(r"[\s-]+", "_", value) not in option.choices:
+        raise InputError(f"{spelled} must be one of {', '.join(option.choices)}, not {value!r}.")
     return value
 
 

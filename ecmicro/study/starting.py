@@ -1,37 +1,47 @@
 """Writing a first study file for a user's own files."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
+from textwrap import fill, indent
 from typing import Any, cast
 
+import numpy as np
 import tomli_w
 
 from ecmicro.bills.reading import tables_of_bills
 from ecmicro.core.errors import InputError, quote_some
-from ecmicro.core.spelling import about
+from ecmicro.core.spelling import Keys, about, speaking
+from ecmicro.demand.daily.emissions import load_unit
+from ecmicro.demand.daily.reading import read_daily
+from ecmicro.demand.options import DAYS
 from ecmicro.io.areas import read_areas
 from ecmicro.io.batches import DATABASE_SUFFIXES
 from ecmicro.io.bill_columns import HoldsBills
 from ecmicro.io.columns import AmbiguousColumn
+from ecmicro.io.days import read_days
 from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.files import TABLE_SUFFIXES, PathLike, expand_paths, unpack
 from ecmicro.io.grids import is_json_rows
+from ecmicro.io.hours import time_columns
 from ecmicro.io.ids import id_column
 from ecmicro.io.options import AREAS, SHAPEFILE_COMPANIONS
 from ecmicro.io.output import replacing_file
-from ecmicro.io.tables import NotThisTable, read_each
+from ecmicro.io.tables import NotThisTable, Table, read_each
 from ecmicro.io.usage import CELL, read_usage_rows
 from ecmicro.panel.totals import combine
-from ecmicro.study.description import FORMAT, validate_study
+from ecmicro.study.description import FORMAT, study_keys, validate_study
+from ecmicro.weather.calendar import is_daily
 from ecmicro.weather.layouts import has_provider_layout, refuse_packed_netcdf
 from ecmicro.weather.netcdf import NETCDF_SUFFIXES
 from ecmicro.weather.normals import station_normals
 from ecmicro.weather.reading import read_weather
-from ecmicro.weather.runs import netcdf_labels, table_labels
+from ecmicro.weather.runs import netcdf_runs, table_labels
+from ecmicro.weather.tables import holds_numbers
 
 TEMPLATE = """\
 # An ecmicro study. Run it with: ecmicro run {name} --out results
@@ -69,6 +79,10 @@ count = 3                       # or "auto"
 [weather]
 {weather}
 
+# Demand by day or hour, with any weather beside it.
+[daily]
+{daily}
+
 [projection]
 {scenarios}
 # periods = ["2036-2045"]
@@ -77,9 +91,12 @@ count = 3                       # or "auto"
 {tariff}
 # baseline_share = 0.55
 
-# docs/study-file.md also describes [kriging], [forecast], [daily] and [downscaling].
+# docs/study-file.md also describes [kriging], [forecast], [impact] and [downscaling].
 """
 
+LOAD = r"(?i)(?<![a-z])(load|demand|consum|usage)"
+# Sunshine and carbon intensity have units of energy too, and evaporation has a demand.
+NOT_LOAD = r"(?i)m\^?-?[2²]|solar|rad(?!e)|[gd][hn]i|evap|co2|carbon"
 
 # What stands in the file, commented out, for the keys that were not given.
 SUGGESTIONS = {
@@ -113,7 +130,7 @@ def init_study(
     Parameters
     ----------
     files
-        Usage files, the areas, and any tables of income or weather, scenarios or tariff.
+        Usage files, the areas, and any income, weather, daily demand, scenarios or tariff.
     out
         The study file, which must not exist.
     usage, privacy, areas
@@ -172,6 +189,7 @@ def init_study(
         or '# [[attributes]]\n# file = "income.csv"\n',
         stations=_all("stations", found["stations"] or tables_of_weather, "normals.csv"),
         weather=_all("files", found["weather"], "weather.csv"),
+        daily=_daily(found["daily"], out.parent),
         scenarios=_all("scenarios", found["scenarios"], "tas_*.nc"),
         tariff=_first("tariff", found["tariff"], "tariff.toml"),
     )
@@ -191,7 +209,7 @@ def _kind(
     if (suffix := path.suffix.lower()) == ".toml":
         return "tariff"
     if suffix in NETCDF_SUFFIXES:
-        return "scenarios" if netcdf_labels(path)["scenario"] else "weather"
+        return "scenarios" if netcdf_runs(path)[0][0]["scenario"] else "weather"
     if has_provider_layout(path):
         return "weather"
     refuse_packed_netcdf(path)
@@ -206,6 +224,8 @@ def _kind(
         with suppress(InputError):
             if any(read_each(path, lambda table: table_labels(table, {})[0].scenario.ne("").any())):
                 return "scenarios"
+        if _load_columns(path):
+            return "daily"
         with suppress(InputError):
             read_weather(path)
             return "weather"
@@ -227,6 +247,44 @@ def _attributes(path: Path) -> str:
             "file afterwards: daily demand goes under [daily], and weather under [weather]."
         ) from None
     return "attributes"
+
+
+def _load_columns(path: Path) -> list[str]:
+    """Return the columns of demand in a table of days or hours, those that say so first."""
+
+    def of_table(table: Table) -> list[str]:
+        named = [c for c in table.frame if re.search(LOAD, table.heading(c))]
+        with_unit = [c for c in table.frame if load_unit(table.heading(c))]
+        columns = [
+            column
+            for column in dict.fromkeys(named + with_unit)
+            if not re.search(NOT_LOAD, table.heading(column)) and holds_numbers(table, column)
+        ]
+        if not columns:
+            return []
+        date, _ = time_columns(table, {})
+        days, _ = read_days(table, np.zeros(len(table.frame), bool), {"date": date} if date else {})
+        return columns if is_daily(days) else []
+
+    with suppress(InputError):
+        return [column for columns in read_each(path, of_table) for column in columns]
+    return []
+
+
+def _daily(names: list[str], folder: Path) -> str:
+    """Return the keys for files of demand: as comments, if they cannot be read without more."""
+    if not names:
+        return '# files = ["load.csv"]\n# target = "load_mw"'
+    target, *rivals = dict.fromkeys(_load_columns(folder / names[0]))
+    lines = f"{_line('files', names)}\n{_line('target', target)}"
+    try:
+        with speaking(Keys(study_keys())), about(DAYS):
+            read_daily([folder / name for name in names], target)
+    except InputError as error:
+        return indent(
+            f"{fill(f'Check this before using the lines below. {error}', 98)}\n{lines}", "# "
+        )
+    return lines + f"\n# Check this: {quote_some(rivals)} could be the demand too." * bool(rivals)
 
 
 def _has_stations(path: Path) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
@@ -45,6 +45,8 @@ STANDARD_NAMES = {
     "precipitation_amount": "pr",
     "lwe_thickness_of_precipitation_amount": "pr",
 }
+# The coordinate that names the runs of a file that has several.
+RUN_NAME = "run_name"
 VALUES_AT_ONCE = 10_000_000
 
 
@@ -74,15 +76,20 @@ def open_netcdf(path: Path) -> Iterator[xr.Dataset]:
         yield dataset
 
 
-def netcdf_weather(path: Path, reading: Reading) -> tuple[Weather, list[Steps]]:
+def netcdf_weather(
+    path: Path, reading: Reading, run: Mapping[Hashable, int]
+) -> tuple[Weather, list[Steps]]:
     """Read every wanted variable that runs over time, one for each pressure level.
 
     The steps of the first and last day come too, since other files may have the rest of them.
+    ``run`` picks one from a file of several.
     """
     ends: list[Steps] = []
     findings: list[Finding] = []
     fields: dict[str, Field] = {}
-    with open_netcdf(path) as dataset:
+    with open_netcdf(path) as whole:
+        # Runs share a time axis, of which each may cover only a part.
+        dataset = whole.isel(run).dropna("time", how="all") if run else whole
         found = _variables(dataset, reading, path.name)
         loaded = {n: _load(dataset, v, reading, path.name) for n, v in found.items()}
         for east, north in variables.WIND_COMPONENTS if reading.derive else ():
@@ -91,7 +98,10 @@ def netcdf_weather(path: Path, reading: Reading) -> tuple[Weather, list[Steps]]:
                 loaded["wind"], found["wind"] = (np.hypot(u, v), lonlat), found[east]
         for name, (steps, lonlat) in loaded.items():
             fields |= _fields(name, found[name], steps, lonlat, reading, path.name, findings, ends)
-    keyed_by = "station" if any(f.lonlat is not None for f in fields.values()) else "region"
+    is_region = all(
+        list(each.values) == [ONE_PLACE] and each.lonlat is None for each in fields.values()
+    )
+    keyed_by = "region" if is_region else "station"
     findings = [*dict.fromkeys(findings)]
     return Weather.from_fields(fields, keyed_by, pd.DataFrame(), findings, path.name), ends
 
@@ -216,6 +226,8 @@ def _load(
     if lon is not None and lat is not None:
         lon, lat = xr.broadcast(lon, lat)
         space = lon.dims
+    else:
+        space = tuple(d for d in variable.dims if d != time and _series_ids(dataset, d))
     others = [dim for dim in variable.dims if dim not in (time, "expver", *space)]
     if several := [dim for dim in others if variable.sizes[dim] > 1]:
         remedy = "Select one." if lon is not None else "Add their longitude and latitude."
@@ -231,7 +243,8 @@ def _load(
         return part.transpose(time, *space).values
 
     if lon is None or lat is None:
-        return pd.DataFrame({ONE_PLACE: block({})}, stamps)[stamps.notna()], None
+        places = _station_names(dataset, space[0]) if space else [ONE_PLACE]
+        return pd.DataFrame(block({}), stamps, places, float)[stamps.notna()], None
     lonlat = np.column_stack([lon.values.ravel(), lat.values.ravel()]).astype(float)
     require_degrees(lonlat[:, 0], lonlat[:, 1], source)
     lonlat[:, 0] = (lonlat[:, 0] + 180) % 360 - 180
@@ -258,9 +271,13 @@ def _load(
     return steps.loc[stamps.notna(), ~ids.duplicated()].sort_index(kind="stable"), located
 
 
-def _station_names(dataset: xr.Dataset, dim: str) -> pd.Index | None:
+def _series_ids(dataset: xr.Dataset, dim: Hashable) -> list[xr.Variable]:
     along = [v for v in dataset.variables.values() if v.dims == (dim,)]
-    marked = [v for v in along if v.attrs.get("cf_role") == "timeseries_id"]
+    return [v for v in along if v.attrs.get("cf_role") == "timeseries_id"]
+
+
+def _station_names(dataset: xr.Dataset, dim: Hashable) -> pd.Index | None:
+    marked = _series_ids(dataset, dim)
     names = marked[0] if marked else dataset[dim]
     return pd.Index(names.values.astype(str)) if marked or names.dtype.kind in "OUS" else None
 
@@ -320,7 +337,7 @@ def write_station_series(
     stations = next(iter(runs.values())).columns
     coordinates = {
         "time": ("time", table.index.to_timestamp().to_numpy(), {"standard_name": "time"}),
-        "run_name": ("run", np.array(list(runs), object), {"long_name": "model and scenario"}),
+        RUN_NAME: ("run", np.array(list(runs), object), {"long_name": "model and scenario"}),
         "station_id": ("station", stations.to_numpy(object), {"cf_role": "timeseries_id"}),
     }
     if lonlat is not None:

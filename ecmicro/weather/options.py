@@ -5,11 +5,27 @@ from dataclasses import replace
 from ecmicro.core.options import Files, Option, Options
 from ecmicro.io.options import DECIMAL, SHEET, columns
 
-TEMPERATURE_UNIT = Option("temperature_unit", str, "C, F or K, if the file does not say.", "UNIT")
-PRECIPITATION_UNIT = Option(
-    "precipitation_unit", str, "mm or in, if the file does not say.", "UNIT"
+TEMPERATURE_UNIT = Option(
+    "temperature_unit",
+    str,
+    "C, F or K, if the file does not say.",
+    "UNIT",
+    check="weather.units:require_temperature_unit",
 )
-TIMEZONE = Option("timezone", str, "Such as Europe/Paris, for times in UTC.", "ZONE")
+PRECIPITATION_UNIT = Option(
+    "precipitation_unit",
+    str,
+    "mm or in, if the file does not say.",
+    "UNIT",
+    check="weather.units:require_depth_unit",
+)
+TIMEZONE = Option(
+    "timezone",
+    str,
+    "Such as Europe/Paris, for times in UTC.",
+    "ZONE",
+    check="io.hours:timezone_named",
+)
 
 WEATHER = Options(
     "weather",

@@ -15,6 +15,7 @@ from ecmicro.core.errors import InputError
 from ecmicro.core.findings import finding_if_any, merge_findings, severity_of
 from ecmicro.core.spelling import takes
 from ecmicro.io.columns import require_roles
+from ecmicro.io.daily_rows import join_split_days
 from ecmicro.io.files import PathLike, expand_paths
 from ecmicro.io.hours import MOST_CONFLICTS
 from ecmicro.io.tables import Table, read_each
@@ -23,10 +24,10 @@ from ecmicro.weather.layouts import provider_tables
 from ecmicro.weather.model import Field, Weather
 from ecmicro.weather.netcdf import NETCDF_SUFFIXES, netcdf_weather
 from ecmicro.weather.options import WEATHER
-from ecmicro.weather.runs import Run, gather_runs, netcdf_labels, table_labels
+from ecmicro.weather.runs import Run, gather_runs, netcdf_runs, table_labels
 from ecmicro.weather.settings import Reading
 from ecmicro.weather.subdaily import Steps, with_split_days
-from ecmicro.weather.tables import ROLES, table_weather
+from ecmicro.weather.tables import ROLES, TableWeather, table_weather
 from ecmicro.weather.variables import AIR_TEMPERATURES
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 Sources: TypeAlias = PathLike | Iterable[PathLike] | pd.DataFrame
 Part: TypeAlias = tuple[dict[str, str], Weather]
+TablePart: TypeAlias = tuple[dict[str, str], TableWeather]
 # Files that round differently still agree.
 SAME_WITHIN = 0.05
 
@@ -103,11 +105,11 @@ def read_runs(source: Sources, reading: Reading) -> dict[Run, Weather]:
 
 
 def _parts(source: Sources, reading: Reading) -> list[Part]:
-    def interpret(table: Table) -> list[Part]:
+    def interpret(table: Table) -> list[TablePart]:
         if not reading.by_run:
             return [({}, table_weather(table, reading))]
         labels, taken = table_labels(table, reading.columns)
-        parts: list[Part] = []
+        parts: list[TablePart] = []
         for names, rows in labels.groupby(list(labels), sort=False):
             part = replace(table, frame=table.frame.loc[rows.index])
             part.findings = [] if parts else table.findings
@@ -117,15 +119,15 @@ def _parts(source: Sources, reading: Reading) -> list[Part]:
         return parts
 
     sheets = [reading.sheet] if reading.sheet else []
-    read: list[tuple[dict[str, str], Weather, list[Steps]]] = []
+    read: list[tuple[dict[str, str], Weather | TableWeather, list[Steps]]] = []
     if isinstance(source, pd.Series) and pd.api.types.is_numeric_dtype(source):
         source = source.to_frame()
     elif hasattr(source, "to_netcdf"):
         raise InputError("Weather is read from files or a DataFrame. Save this with to_netcdf.")
     for each in [source] if isinstance(source, pd.DataFrame) else expand_paths(source):
         if isinstance(each, Path) and each.suffix.lower() in NETCDF_SUFFIXES:
-            labels = netcdf_labels(each) if reading.by_run else {}
-            read.append((labels, *netcdf_weather(each, reading)))
+            runs = netcdf_runs(each) if reading.by_run else [({}, {})]
+            read += [(labels, *netcdf_weather(each, reading, within)) for labels, within in runs]
             continue
         if isinstance(each, pd.DataFrame):
             dated = isinstance(each.index, pd.DatetimeIndex | pd.PeriodIndex)
@@ -133,7 +135,17 @@ def _parts(source: Sources, reading: Reading) -> list[Part]:
         found = [] if isinstance(each, pd.DataFrame) else [*map(interpret, provider_tables(each))]
         for parts in found or read_each(each, interpret, sheets=sheets, decimal=reading.decimal):
             read += [(labels, weather, []) for labels, weather in parts]
-    return list(zip((labels for labels, *_ in read), with_split_days(read), strict=True))
+    hours = {
+        number: (part.steps.days, frozenset([*labels.items(), *part.steps.units.items()]))
+        for number, (labels, part, _) in enumerate(read)
+        if isinstance(part, TableWeather) and part.steps
+    }
+    joined = dict(zip(hours, join_split_days([*hours.values()]), strict=True))
+    done = [
+        (labels, part if isinstance(part, Weather) else part.weather(joined.get(number)), ends)
+        for number, (labels, part, ends) in enumerate(read)
+    ]
+    return list(zip((labels for labels, *_ in done), with_split_days(done), strict=True))
 
 
 def cells_around(

@@ -1,22 +1,23 @@
 """Which climate model and scenario a file or a row belongs to."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
 from ecmicro.core.errors import InputError
 from ecmicro.io.columns import find_column, key
 from ecmicro.io.tables import Table
-from ecmicro.weather.netcdf import open_netcdf
+from ecmicro.weather.netcdf import RUN_NAME, open_netcdf
 from ecmicro.weather.variables import variable_name
 
 Content = TypeVar("Content")
 
 HISTORICAL = "historical"
 UNNAMED_MODEL = "model"
+UNDER = " under "
 LABELS = {
     "scenario": (r"(climate|emissions?)?(scenario|experiment|pathway)(id|name)?|rcp|ssp",),
     "model": (r"(climate)?(model|gcm|esm)(id|name)?|sourceid",),
@@ -53,7 +54,7 @@ class Run(NamedTuple):
     model: str
 
     def __str__(self) -> str:
-        return f"{self.model} under {self.scenario}"
+        return f"{self.model}{UNDER}{self.scenario}"
 
 
 def scenario_name(text: str) -> str:
@@ -98,10 +99,22 @@ def _labels_in_name(name: str) -> dict[str, str]:
     return labels
 
 
-def netcdf_labels(path: Path) -> dict[str, str]:
-    """Return what identifies a file's run, from its attributes or else from its name."""
+def netcdf_runs(path: Path) -> list[tuple[dict[str, str], dict[Hashable, int]]]:
+    """Return what identifies each of a file's runs, and its position in a file of several."""
     with open_netcdf(path) as dataset:
-        attributes = {name: str(value).strip() for name, value in dataset.attrs.items()}
+        names = dataset.get(RUN_NAME)
+        if names is None or names.ndim != 1:
+            return [(_netcdf_labels(path, dataset.attrs), {})]
+        runs = [str(name).rpartition(UNDER) for name in names.values]
+    return [
+        ({"scenario": scenario, "model": model}, {names.dims[0]: position})
+        for position, (model, _, scenario) in enumerate(runs)
+    ]
+
+
+def _netcdf_labels(path: Path, given: Mapping[Any, object]) -> dict[str, str]:
+    """Return what identifies a file's run, from its attributes or else from its name."""
+    attributes = {name: str(value).strip() for name, value in given.items()}
     stated = {
         role: attributes[name]
         for role, names in ATTRIBUTES.items()

@@ -12,9 +12,11 @@ import pandas as pd
 from ecmicro.core.crs import WGS84
 from ecmicro.core.errors import InputError, count_of, quote_some
 from ecmicro.core.findings import Finding, merge_findings
+from ecmicro.core.result import Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.io.columns import require_roles
 from ecmicro.io.ids import match_ids
+from ecmicro.io.tidy import stack_tables
 from ecmicro.weather.aggregation import weather_by_zone
 from ecmicro.weather.model import Weather
 from ecmicro.weather.options import WEATHER
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Scenarios:
+class Scenarios(Result):
     """The weather of each run. A model's historical run stands in front of its scenarios."""
 
     runs: Mapping[Run, Weather]
@@ -61,9 +63,21 @@ class Scenarios:
         }
         return replace(self, runs=runs)
 
-    def __repr__(self) -> str:
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``monthly_scenarios.csv`` and, if there are days, ``daily_scenarios.csv``.
+
+        They are the tables of each run's `Weather`, under its ``scenario`` and ``model``.
+        `read_scenarios` reads them.
+        """
+        by_name: dict[str, dict[Run, pd.DataFrame]] = {}
+        for run, weather in self.runs.items():
+            for name, table in weather.tables().items():
+                by_name.setdefault(name.replace("weather", "scenarios"), {})[run] = table
+        return {name: stack_tables(parts, *Run._fields) for name, parts in by_name.items()}
+
+    def _summary(self) -> Summary:
         lines = [f"{run}: {weather.title}" for run, weather in self.runs.items()]
-        return "\n".join([count_of(len(self.runs), "climate run"), *lines])
+        return [count_of(len(self.runs), "climate run"), *lines]
 
 
 @takes(WEATHER)

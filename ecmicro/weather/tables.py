@@ -4,17 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ecmicro.core.crs import require_degrees
 from ecmicro.core.errors import InputError
-from ecmicro.core.findings import finding_if_any
+from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.io import dates, numbers
 from ecmicro.io.columns import AREA_ID, LAT, LON, AmbiguousColumn, find_column, key, missing_column
+from ecmicro.io.daily_rows import DailyRows, by_day
 from ecmicro.io.days import DATE, DAY
-from ecmicro.io.hours import by_day, local_days, time_columns, without_repeats
+from ecmicro.io.hours import local_days, time_columns, without_repeats
 from ecmicro.io.ids import read_ids
 from ecmicro.io.pairs import ZONE
 from ecmicro.io.tables import Table
@@ -49,7 +51,42 @@ CALENDAR = (
 NORMAL_YEAR = 2001
 
 
-def table_weather(table: Table, reading: Reading, taken: Sequence[str] = ()) -> Weather:
+class TableSteps(NamedTuple):
+    """Converted variables by place and time, their units and origins, and ``D`` or ``M``."""
+
+    days: DailyRows
+    units: dict[str, str | None]
+    origins: dict[str, Origin]
+    period: str
+
+
+class TableWeather(NamedTuple):
+    """What one table gives, before other files complete its first and last day."""
+
+    steps: TableSteps | None
+    keyed_by: str
+    sites: pd.DataFrame
+    findings: list[Finding]
+    source: str
+
+    def weather(self, days: DailyRows | None = None) -> Weather:
+        """Return the weather, with these days in place of the table's own."""
+        fields, sites, findings = {}, self.sites, self.findings
+        if steps := self.steps:
+            days = days or steps.days
+            findings = findings + days.findings
+            for name in days.rows.dropna(axis=1, how="all"):
+                values = days.rows[name].unstack("place").to_period(steps.period)
+                values, unit = values.rename_axis(index=None, columns=None), steps.units[name]
+                if unit == MM:
+                    length = 1 if steps.period == "D" else values.index.days_in_month
+                    values, unit = values.div(length, axis=0), MM_A_DAY
+                lonlat = sites[["lon", "lat"]].reindex(values.columns) if "lon" in sites else None
+                fields[name] = Field(values, lonlat, unit, steps.origins.get(name))
+        return Weather.from_fields(fields, self.keyed_by, sites, findings, self.source)
+
+
+def table_weather(table: Table, reading: Reading, taken: Sequence[str] = ()) -> TableWeather:
     """Read a long table of hourly, daily or monthly weather. ``taken`` columns are not weather."""
     table = replace(table, frame=table.frame.copy(), option=reading.option)
     provider = follow_provider(table)
@@ -64,21 +101,13 @@ def table_weather(table: Table, reading: Reading, taken: Sequence[str] = ()) -> 
     free = [column for column in table.frame if column not in (*taken, *used)]
     if not (columns := choose_columns(table, free, reading)):
         if reading.normals and "elevation" in sites:
-            return Weather.from_fields({}, keyed_by, sites, table.findings, table.source)
+            return TableWeather(None, keyed_by, sites, table.findings, table.source)
         raise missing_column(table, "temperature", "the mean temperature")
     utc_zone = None if reading.for_load else "UTC"
     if "lon" in sites and sites.lon.notna().any():
         utc_zone = solar_timezone(sites.lon)
-    rows, units, origins = read_steps(table, places, columns, reading, provider.units, utc_zone)
-    fields = {}
-    for name in rows.dropna(axis=1, how="all"):
-        values = rows[name].unstack("place").rename_axis(index=None, columns=None)
-        if units[name] == MM:
-            values = values.div(1 if is_daily(values.index) else values.index.days_in_month, axis=0)
-        lonlat = sites[["lon", "lat"]].reindex(values.columns) if "lon" in sites else None
-        unit = MM_A_DAY if units[name] == MM else units[name]
-        fields[name] = Field(values, lonlat, unit, origins.get(name))
-    return Weather.from_fields(fields, keyed_by, sites, table.findings, table.source)
+    steps = read_steps(table, places, columns, reading, provider.units, utc_zone)
+    return TableWeather(steps, keyed_by, sites, table.findings, table.source)
 
 
 def read_steps(
@@ -91,8 +120,8 @@ def read_steps(
     targets: pd.DataFrame | None = None,
     summed: Sequence[str] = (),
     fewest_steps: float = FEWEST_STEPS,
-) -> tuple[pd.DataFrame, dict[str, str | None], dict[str, Origin]]:
-    """Return converted variables by ``place`` and local day or month, their units and origins.
+) -> TableSteps:
+    """Return converted variables by ``place`` and local day or month.
 
     Parameters
     ----------
@@ -147,11 +176,10 @@ def read_steps(
             values[name], units[name] = values.get(name, values.tas), units.get(name, units["tas"])
     how = dict.fromkeys([*summed, *(name for name in units if units[name] == MM)], "sum")
     how |= {"tasmax": "max", "tasmin": "min"}
-    rows = by_day(table, times.loc[kept], values.loc[kept], how, fewest_steps)
-    periods = rows.index.levels[1].to_period("D" if daily else "M")
+    days = by_day(table.source, times.loc[kept], values.loc[kept], how, fewest_steps)
     steps = int(times.steps.max()) if daily else 0
     origins = {n: Origin(c, table.heading(c), headings[n], steps) for n, c in columns.items()}
-    return rows.set_axis(rows.index.set_levels(periods, level="date")), units, origins
+    return TableSteps(days, units, origins, "D" if daily else "M")
 
 
 def columns_present(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:

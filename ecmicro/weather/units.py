@@ -79,10 +79,8 @@ class Converter:
     findings: list[Finding] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if (unit := self.temperature_unit) and not named_unit(unit, TEMPERATURE_UNITS):
-            raise InputError(f"{unit!r} is not a unit of temperature. Use C, F or K.")
-        if (unit := self.precipitation_unit) and not named_unit(unit, DEPTH_UNITS):
-            raise InputError(f"{unit!r} is not a unit of precipitation. Use mm, cm, in or mm/day.")
+        require_temperature_unit(self.temperature_unit)
+        require_depth_unit(self.precipitation_unit)
 
     def convert(self, raw: Mapping[str, Measured], days: ArrayLike = 1.0) -> dict[str, Measured]:
         """Return each variable in `CELSIUS`, `MM`, `MM_A_DAY` or Pa, or else with no unit.
@@ -289,3 +287,15 @@ def _words(text: str) -> str:
 
 def _how_to_state(quantity: str, units: str, names: str) -> str:
     return f"State the unit ({units}) with --{quantity}-unit, or by naming the column {names}."
+
+
+def require_temperature_unit(unit: str | None) -> None:
+    """Refuse a stated unit that is none of temperature."""
+    if unit and not named_unit(unit, TEMPERATURE_UNITS):
+        raise InputError(f"{unit!r} is not a unit of temperature. Use C, F or K.")
+
+
+def require_depth_unit(unit: str | None) -> None:
+    """Refuse a stated unit that is none of precipitation."""
+    if unit and not named_unit(unit, DEPTH_UNITS):
+        raise InputError(f"{unit!r} is not a unit of precipitation. Use mm, cm, in or mm/day.")

@@ -2,6 +2,10 @@
 
 import dataclasses
 import inspect
+import math
+import re
+from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
@@ -9,10 +13,11 @@ import pytest
 import ecmicro as ec
 from ecmicro.cli import COMMANDS
 from ecmicro.cli.flags import with_flags_repeated
-from ecmicro.core.options import Option, among, pairs
+from ecmicro.core.options import among, pairs
 from ecmicro.downscaling.features import Recipe
 from ecmicro.downscaling.model import Method
 from ecmicro.study.description import study_keys, validate_study
+from ecmicro.study.stages import STAGES
 from ecmicro.zones.problem import Settings
 
 # By table, what takes its options. The first with a default other than None settles one.
@@ -92,10 +97,16 @@ SOME = object()
         (ec.downscale, 2, {"keep": 3}, "without `selection=`"),
         (ec.project_demand, 3, {"income_elasticity": 1}, "without `paths=`"),
         (ec.project_demand, 3, {"method": " Paper", "adapt": "auto"}, "`adapt=` has no effect"),
+        (ec.downscale, 2, {"regresor": "knn"}, "no keyword `regresor=`. Did you mean `regressor=`"),
+        (ec.downscale, 2, {"compare": True}, "downscale has no keyword `compare=`"),
+        (ec.design_rates, 4, {"sprad": 1}, "Did you mean `spread=`"),
+        (ec.design_rates, 4, {"spread": 4}, "`spread=` must be above 0 and at most 3"),
+        (ec.design_rates, 4, {"zzz": 4}, "It takes usage, zones,"),
+        (ec.climate_impact, 1, {"draws": 5}, "`draws=` must be 0 or at least 10"),
         (ec.project_daily, 3, {"income_elasticity": 1}, "without `paths=`"),
     ],
 )
-def test_a_keyword_that_would_be_ignored_is_refused(function, arguments, options, message):
+def test_a_bad_or_idle_keyword_is_refused(function, arguments, options, message):
     with pytest.raises(ec.InputError) as refusal:
         function(*[SOME] * arguments, **options)
     assert message in str(refusal.value)
@@ -153,10 +164,53 @@ def test_files_after_a_flag_are_its_own_unless_the_command_has_no_others(typed, 
     assert with_flags_repeated(typed.split(), values, ["--weather", "--areas"]) == meant.split()
 
 
-def test_bounds_include_their_ends():
-    month = Option("months", list[int], at_least=1, at_most=12)
-    assert month.is_within_bounds([1, 12])
-    assert not month.is_within_bounds([1, 13]) and not month.is_within_bounds(0)
+@pytest.mark.parametrize(
+    ("path", "accepted", "refused", "message"),
+    [
+        ("impact.draws", [0, 10], [-1, 5, 9], "must be 0 or at least 10, not"),
+        ("impact.cold_months", [[1, 12]], [[1, 13], 0], "must be from 1 to 12"),
+        ("impact.models", ["Random Forest"], ["random_forrest"], "Did you mean 'random_forest'"),
+        ("impact.protocol", [" Paper"], ["months"], "must be one of years, paper, not 'months'"),
+        ("weather.temperature_unit", ["F"], ["mm"], "not a unit of temperature"),
+        ("weather.precipitation_unit", ["in"], ["F"], "not a unit of precipitation"),
+        ("daily.quantiles", [[0.001, 0.999]], [[0.5, 99], 0], "from 0.001 to 0.999"),
+        ("daily.timezone", ["europe/paris"], ["Paris"], "not a time zone"),
+        ("daily.unit", ["mwh"], ["amps"], "not a unit of load"),
+        ("daily.last_day", ["2020-02-29"], ["soon"], "not a day"),
+        ("downscaling.lags", [0], [-1], "at least 0"),
+        ("downscaling.keep", [1], [0], "at least 1"),
+        ("downscaling.regressor", ["knn"], ["magic"], "not one of the regressors"),
+        ("projection.periods", ["2050s"], [["2050s", "2060"]], "not a period"),
+        ("projection.income_elasticity", [-0.1], [math.nan, math.inf], "a finite number"),
+        ("rates.cap", [1], [0, 10], "must be above 0 and at most 1"),
+        ("rates.baseline_share", [2], [55, {"all": 0.5, "winter": 65}], "at most 2"),
+        ("rates.allowed", [[0.5, 0.6]], [[0.6, 0.5], [0.5, 0.5]], "from low to high"),
+        ("rates.target_revenue", [1], [0], "above 0"),
+    ],
+)
+def test_a_bad_value_is_refused_before_any_stage_runs(path, accepted, refused, message):
+    table, name = path.split(".")
+    for value in accepted:
+        validate_study({table: {name: value}}, "s.toml")
+    for value in refused:
+        with pytest.raises(ec.InputError, match=rf"`{name}` under \[{table}\].*{message}"):
+            validate_study({table: {name: value}}, "s.toml")
+
+
+def test_every_default_keeps_its_own_bounds_and_every_check_exists():
+    for option in DECLARED:
+        option.require_within_bounds([option.default, option.study_default], option.path)
+        assert not option.check or callable(resolve_name(f"ecmicro.{option.check}"))
+
+
+def test_the_manual_lists_each_tables_keys_and_the_stages_to_skip():
+    manual = (Path(__file__).parents[2] / "docs/study-file.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"^\| \[?`\[*(\w+)\S* \| (.*) \|$", manual, re.MULTILINE))
+    listed = {name: set(re.findall(r"`([a-z_]+)`", row)) for name, row in rows.items()}
+    assert listed.pop("skip") == {stage.name for stage in STAGES if not stage.required}
+    assert {f"{table}.{name}" for table, names in listed.items() for name in names} == {
+        option.path for option in study_keys() if option.table
+    }
 
 
 def test_a_role_may_have_spaces_around_it_and_its_column_an_equals_sign():

@@ -64,7 +64,7 @@ def test_blocks_and_plot(krige, tmp_path, capsys):
     [
         (["--value", "kwh"], "no column 'kwh'"),
         (["--out", "points.csv"], "is an input"),
-        (["--drift", "steep"], "not a drift"),
+        (["--drift", "steep"], "--drift must be one of constant, linear"),
         (["--blocks"], "needs polygons"),
         (["--plot", "a.doc"], ".png"),
         (["--at", "none.csv"], "none.csv"),

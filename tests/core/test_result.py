@@ -43,6 +43,8 @@ RESULTS = {
     "weather response": lambda get: get("forecast").response,
     "impact": lambda get: get("impact"),
     "one zone's impact": lambda get: get("impact")[1],
+    "daily data": lambda get: get("daily").data,
+    "scenarios": lambda get: ec.read_scenarios(RUN),
     "daily demand": lambda get: get("daily"),
     "downscaling": lambda get: ec.downscale(*get("station_and_field")),
     "downscaled runs": lambda get: ec.downscale(*get("station_and_field"), ec.read_model_runs(RUN)),

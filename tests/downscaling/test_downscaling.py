@@ -192,10 +192,8 @@ def test_the_command_writes_what_a_projection_can_read(folder, command, tmp_path
     assert pd.read_csv(tmp_path / "regressors.csv").regressor.nunique() == 10
     [(run, weather)] = ec.read_scenarios(tmp_path / "simulations.csv").runs.items()
     assert tuple(run) == ("rcp85", "gcm")
-    with xr.open_dataset(tmp_path / "simulations.nc") as written:
-        assert float(written.tmean_c.mean()) == pytest.approx(
-            weather.tmean_c.mean(axis=None), abs=1e-3
-        )
+    gridded = ec.read_scenarios(tmp_path / "simulations.nc").runs[run]
+    pd.testing.assert_frame_equal(gridded.tmean_c, weather.tmean_c, atol=1e-3)
 
 
 @pytest.mark.parametrize(

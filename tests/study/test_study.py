@@ -219,6 +219,6 @@ def test_init_takes_the_census_api_and_every_station(copy):
     assert written["attributes"] == [{"file": "acs.json"}]
     assert written["climate"]["stations"] == ["station_0.csv", "station_1.csv"]
     assert written["weather"]["files"] == ["station_0.csv", "station_1.csv", "ghcn.dly"]
-    (folder / "load.csv").write_text("date,load_mw\n2020-01-01,5\n2020-01-02,6\n")
+    (folder / "load.csv").write_text("date,sent_out\n2020-01-01,5\n2020-01-02,6\n")
     with pytest.raises(ec.InputError, match=r"daily demand goes under \[daily\]"):
         ec.init_study([folder / "usage.csv", folder / "load.csv"], folder / "other.toml")

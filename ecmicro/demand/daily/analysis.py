@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 from ecmicro.core.errors import InputError, require_type
 from ecmicro.core.findings import Finding, finding_if_any, merge_findings, severity_of
+from ecmicro.core.options import SEED
 from ecmicro.core.result import FileWriters, Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.demand.daily import FILES, MODEL_FILE
@@ -122,7 +123,7 @@ class DailyDemand(Result):
         return stack_tables(tables, "zone", "test")
 
 
-@takes(DAILY_MODEL)
+@takes(DAILY_MODEL, [SEED])
 def model_daily(
     data: DailyData,
     *,
@@ -168,8 +169,6 @@ def model_daily(
     >>> list(ec.model_daily(ec.read_daily(rows, "mw"), draws=0, test=False).models.demand)
     ['all']
     """
-    if draws < 0 or seed < 0:
-        raise InputError("The draws and the seed cannot be negative.")
     require_type(data, DailyData, "data", "read_daily")
     if any(record.carbon_intensity is not None for record in data.records.values()):
         tonnes_per_unit(data.unit)

@@ -10,8 +10,9 @@ import pandas as pd
 
 from ecmicro.core.errors import count_of
 from ecmicro.core.findings import Finding, finding_if_any, severity_of
+from ecmicro.core.result import Result, Summary
 from ecmicro.demand.daily.drivers import HOLIDAY, TEMPERATURE
-from ecmicro.io.tidy import stack_tables
+from ecmicro.io.tidy import stack_tables, with_unit
 
 ONE_REGION = "all"
 # Weather and holidays move a day by less than this factor; a slipped digit moves it by more.
@@ -47,7 +48,7 @@ class Record:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DailyData:
+class DailyData(Result):
     """What `read_daily` found.
 
     Attributes
@@ -80,15 +81,20 @@ class DailyData:
         }
         return stack_tables(rows, "zone")
 
-    def __repr__(self) -> str:
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return ``daily_data.csv``: the rows of `to_frame`, with the ``unit`` of demand."""
+        return {"daily_data.csv": with_unit(self.to_frame(), self.unit)}
+
+    def _summary(self) -> Summary:
         rows = self.to_frame()
         features = rows.columns.drop(["zone", "date", "demand", "carbon_intensity"], "ignore")
-        return (
+        return [
             f"{self.label} of {count_of(len(self.records), 'zone')} from "
             f"{rows.date.min():%Y-%m-%d} to {rows.date.max():%Y-%m-%d}, known on "
-            f"{count_of(rows.demand.count(), 'day')}\nFeatures: "
-            f"{', '.join(features) or 'none'}\n{count_of(len(self.findings), 'finding')}"
-        )
+            f"{count_of(rows.demand.count(), 'day')}",
+            f"Features: {', '.join(features) or 'none'}",
+            count_of(len(self.findings), "finding"),
+        ]
 
 
 def day_labels(zone: str, dates: pd.DatetimeIndex) -> list[str]:

@@ -21,13 +21,18 @@ def load_unit(heading: str, stated: str | None = None) -> str | None:
     >>> load_unit("load_mwmed"), load_unit("TotalkWh"), load_unit("demand")
     ('MW', 'kWh', None)
     """
-    units = {unit.lower(): unit for unit in MWH_A_DAY}
     if stated is not None:
-        if key(stated) not in units:
-            raise InputError(f"{stated!r} is not a unit of load. Use {', '.join(MWH_A_DAY)}.")
-        return units[key(stated)]
+        return stated_unit(stated)
     named = re.search(r"[kmgt]wh|(?<![a-z])[kmg]w|[kmg]w(?![a-z])", heading.lower())
-    return units[named[0]] if named else None
+    return stated_unit(named[0]) if named else None
+
+
+def stated_unit(text: str) -> str:
+    """Return the unit of load that is meant, in any letter case."""
+    units = {unit.lower(): unit for unit in MWH_A_DAY}
+    if key(text) not in units:
+        raise InputError(f"{text!r} is not a unit of load. Use {', '.join(MWH_A_DAY)}.")
+    return units[key(text)]
 
 
 def grams_per_kwh(heading: str) -> float:

@@ -24,7 +24,8 @@ from ecmicro.demand.daily.features import FeatureChoice, as_features
 from ecmicro.demand.daily.weather import PopulationWeights, read_population, with_derived
 from ecmicro.demand.options import DAYS
 from ecmicro.io.columns import named_column
-from ecmicro.io.days import to_days
+from ecmicro.io.daily_rows import join_split_days
+from ecmicro.io.days import parse_day
 from ecmicro.io.files import PathLike, expand_paths
 from ecmicro.io.hours import time_columns
 from ecmicro.io.ids import match_ids, read_ids
@@ -33,7 +34,7 @@ from ecmicro.weather.aggregation import zone_labels
 from ecmicro.weather.model import Weather
 from ecmicro.weather.reading import cells_around, read_parts
 from ecmicro.weather.settings import Reading
-from ecmicro.weather.tables import columns_present, read_steps
+from ecmicro.weather.tables import TableSteps, columns_present, read_steps
 from ecmicro.weather.units import ANY_TEMPERATURE
 
 Source: TypeAlias = PathLike | pd.DataFrame
@@ -131,7 +132,7 @@ def read_daily(
     findings: list[Finding] = []
     units = set()
 
-    def interpret(table: Table) -> pd.DataFrame:
+    def interpret(table: Table) -> TableSteps:
         names = {"demand": target, "carbon_intensity": carbon_intensity}
         names = {role: named_column(table, name) for role, name in names.items() if name}
         units.add(own_unit := load_unit(table.heading(named_column(table, target)), unit))
@@ -147,22 +148,27 @@ def read_daily(
         chosen = columns_present(table, choice.columns)
         taken += filter(None, time_columns(part, chosen))
         found = choice.of_table(part, [c for c in part.frame if c not in taken], chosen)
-        steps, feature_units, _ = read_steps(
+        steps = read_steps(
             part, places, found, replace(reading, columns=chosen),
             targets=targets, summed=summed, fewest_steps=FEWEST_STEPS,
         )  # fmt: skip
-        rows, guessed = as_features(steps, feature_units)
-        findings.extend([*part.findings, *guessed])
-        return rows.set_axis(rows.index.set_levels(rows.index.levels[1].to_timestamp(), level=1))
+        findings.extend(part.findings)
+        return steps
 
     sheets = [sheet] if sheet else []
-    parts = [
-        rows
+    tables = [
+        steps
         for each in _sources(source) or expand_paths([])
-        for rows in read_each(each, interpret, sheets=sheets, decimal=decimal)
+        for steps in read_each(each, interpret, sheets=sheets, decimal=decimal)
     ]
     if len(units) > 1:
         raise InputError(f"The files give {target!r} in different units. Convert them to one.")
+    parts = []
+    joined = join_split_days([(each.days, frozenset(each.units.items())) for each in tables])
+    for days, steps in zip(joined, tables, strict=True):
+        rows, guessed = as_features(days.rows, steps.units)
+        parts.append(rows)
+        findings += [*days.findings, *guessed]
     rows = _within(_joined(parts, findings), first_day, last_day)
     labels = zone_labels(rows.index.get_level_values("place").to_series())
     outside = places = None
@@ -229,9 +235,7 @@ def _joined(parts: list[pd.DataFrame], findings: list[Finding]) -> pd.DataFrame:
 def _within(rows: pd.DataFrame, first: str | None, last: str | None) -> pd.DataFrame:
     for text, keeps in ((first, np.greater_equal), (last, np.less_equal)):
         if text is not None:
-            if np.isnat(day := to_days([str(text)], "The first or last day")[0]):
-                raise InputError(f"{text!r} is not a day. Write YYYY-MM-DD.")
-            rows = rows[keeps(rows.index.get_level_values("date"), day)]
+            rows = rows[keeps(rows.index.get_level_values("date"), parse_day(text))]
     if rows.demand.isna().all():
         raise InputError(
             "The target has no value" + " in the chosen days" * bool(first or last) + "."

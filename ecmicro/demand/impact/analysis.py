@@ -12,15 +12,16 @@ import pandas as pd
 from ecmicro.core.errors import InputError, count_of, quote_some, require_type
 from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
+from ecmicro.core.spelling import takes
 from ecmicro.demand.history import History
 from ecmicro.demand.impact import FILES
 from ecmicro.demand.impact.regressors import ClimateRegressor, Protocol
 from ecmicro.demand.impact.zone import ZoneImpact, coldest_months, monthly_impacts
+from ecmicro.demand.options import IMPACT
 from ecmicro.io.tidy import stack_tables, with_unit
 from ecmicro.learn.regressors import Model
 
 DRAWS = 50
-FEWEST_DRAWS = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,6 +73,7 @@ class ClimateImpact(Result):
         return stack_tables(parts, "zone")
 
 
+@takes(IMPACT)
 def climate_impact(
     history: History,
     *,
@@ -131,7 +133,6 @@ def climate_impact(
     require_type(history, History, "history", "zone_history or read_history")
     cold_months = None if cold_months is None else np.atleast_1d(cold_months).tolist()
     rules = Protocol.of(protocol, models, repeats, seed)
-    require_draws(draws)
     if cold_months and not set(cold_months) <= set(range(1, 13)):
         raise InputError(
             f"Cold months are numbers from 1 to 12, not {quote_some(cold_months, 12)}."
@@ -157,11 +158,3 @@ def climate_impact(
             history.findings,
         )
     return ClimateImpact(zones, history, rules)
-
-
-def require_draws(draws: int) -> None:
-    """Refuse a number of draws that is too small to give an interval."""
-    if draws and draws < FEWEST_DRAWS:
-        raise InputError(
-            f"Intervals need at least {FEWEST_DRAWS} draws. Give more, or --draws 0 to go without."
-        )
