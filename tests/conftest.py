@@ -7,6 +7,10 @@ from hypothesis import settings
 import ecmicro as ec
 from ecmicro.cli import main
 
+# Test processes already fill the cores, where idle BLAS threads spin. This precedes NumPy's import.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ecmicro.core.errors import InputError, count_of
+from ecmicro.core.parallel import one_blas_thread
 from ecmicro.core.result import draw
 from ecmicro.core.statistics import LOWER_QUANTILE, UPPER_QUANTILE
 from ecmicro.demand.daily import terms
@@ -111,6 +112,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         self.power = power
         self.seed = seed
 
+    @one_blas_thread()
     def fit(self, X: pd.DataFrame, y: ArrayLike) -> Self:
         """Fit to the days whose demand is known. The others still lend their weather.
 
@@ -155,6 +157,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         """Return each day's expected demand, on the features' index."""
         return self.predict_interval(X)["mean"]
 
+    @one_blas_thread()
     def predict_interval(self, X: pd.DataFrame, quantiles: Sequence[float] = ()) -> pd.DataFrame:
         """Return ``mean, sd, lower, upper, beyond_observed_c``, and quantiles such as ``q99``.
 
@@ -194,6 +197,7 @@ class DailyModel(RegressorMixin, BaseEstimator):
         table.insert(3, "sd", slope * sd)
         return table.assign(beyond_observed_c=estimate.signals.beyond)
 
+    @one_blas_thread()
     def simulate(self, X: pd.DataFrame, draws: int = 0) -> pd.DataFrame:
         """Return demand at the latest level of use, so that only weather and calendar vary.
 

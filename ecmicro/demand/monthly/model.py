@@ -11,6 +11,7 @@ import pandas as pd
 from ecmicro.core.errors import InputError, count_of
 from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.core.limits import require_at_most
+from ecmicro.core.parallel import one_blas_thread
 from ecmicro.core.statistics import t_95
 from ecmicro.demand.history import TooShort
 from ecmicro.demand.monthly.estimation import Estimate, estimate
@@ -61,6 +62,7 @@ class DemandModel:
     findings: tuple[Finding, ...] = ()
 
     @cached_property
+    @one_blas_thread()
     def response(self) -> WeatherResponse:
         """The fitted response to weather."""
         fit, zones = self.fit, self.hec.index
@@ -131,6 +133,7 @@ class DemandModel:
             )
         return followed_by(self.weather, given, ahead[0])
 
+    @one_blas_thread()
     def _base_use(self, ahead: pd.PeriodIndex, known: Weather) -> tuple[np.ndarray, np.ndarray]:
         """Return monthly use without weather, and the variance of log use in the known weather."""
         count, model = len(ahead), self.fit.model(ahead=len(ahead))
@@ -145,6 +148,7 @@ class DemandModel:
         return daily * ahead.days_in_month.to_numpy(), variance
 
 
+@one_blas_thread()
 def fit_demand(
     hec: pd.DataFrame, weather: Weather, *, normal_years: int = NORMAL_YEARS
 ) -> DemandModel:
