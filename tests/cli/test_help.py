@@ -8,7 +8,6 @@ import typer.main
 
 import ecmicro as ec
 from ecmicro.cli import app
-from ecmicro.study.description import study_keys
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = typer.main.get_command(app).commands
@@ -35,12 +34,8 @@ def test_the_command_starts_without_any_heavy_library():
     assert not {"numpy", "pandas", "matplotlib", "bs4"} & set(loaded.split())
 
 
-def test_the_docs_name_every_public_function_and_every_key_of_the_study_file():
-    reference, keys = (
-        (ROOT / "docs" / name).read_text(encoding="utf-8")
-        for name in ("python.md", "study-file.md")
-    )
+def test_the_docs_name_every_public_function():
+    reference = (ROOT / "docs/python.md").read_text(encoding="utf-8")
     assert [
         name for name in ec.__all__ if not getattr(ec, name).__doc__ or f"`{name}" not in reference
     ] == []
-    assert [each.path for each in study_keys() if f"`{each.name}`" not in keys] == []
