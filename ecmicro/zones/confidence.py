@@ -14,10 +14,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from ecmicro.core.kernels import kernel
 from ecmicro.core.neighbours import adjacency
-from ecmicro.zones.scores import matched_to, zone_means
+from ecmicro.zones.scores import zone_means
 from ecmicro.zones.territory import Territory
 
 STEPS, BURN_IN, SWEEPS = 40, 20, 5
@@ -25,11 +27,13 @@ STEPS, BURN_IN, SWEEPS = 40, 20, 5
 MOST_CHAINS, FEWEST_CHAINS, AREAS_OF_ALL_CHAINS = 12, 2, 24_000
 # The pull of one neighbour, in log odds, where areas have six. Above the most, borders freeze.
 WEAK_PULL, USUAL_PULL, MOST_PULL = 0.2, 0.7, 0.9
-# Zones that are this few standard deviations of the noise apart may be the noise's own, so chains
-# first melt them under a weak pull: all chains at the lower figure, and none at the higher.
-MELTING_STEPS, DOUBTFUL_SEPARATION = 15, (2.5, 3.1)
+# Where the pattern is only this many times the noise, the zones may be the noise's own. Chains then
+# melt them, under a weak pull: all of them at the lower figure, and none at the higher.
+MELTING_STEPS, DOUBTFUL_SIGNAL = 15, (2.0, 3.0)
 # Areas differ in how noisy they are, so residuals follow Student's t.
 RESIDUAL_DOF = 4
+# The most that unlike means count against pairing two zones, in even shares of the areas.
+MOST_UNLIKENESS = 6.0
 
 
 def zone_confidence(
@@ -62,11 +66,27 @@ def zone_confidence(
     if not features.size:
         return has_data / (codes.max() + 1)
     asked = codes if asked is None else asked
-    kept = [
-        np.mean([(matched_to(codes, z) if drawn else z) == asked for z in draws], axis=0)
-        for draws in _draws(territory, codes, features, np.random.default_rng(seed), drawn)
-    ]
-    return has_data * np.mean(kept, axis=0)
+    centres = zone_means(features, codes, has_data.astype(float))
+    kept, total = np.zeros(len(codes)), 0
+    for zones, means in _draws(territory, codes, features, np.random.default_rng(seed), drawn):
+        kept += (_counterparts(codes, centres, zones, means)[zones] if drawn else zones) == asked
+        total += 1
+    return has_data * kept / total
+
+
+def _counterparts(
+    codes: np.ndarray, centres: np.ndarray, zones: np.ndarray, means: np.ndarray
+) -> np.ndarray:
+    """Pair each zone of a draw with one of ours that shares its areas and resembles its mean.
+
+    Where two of ours split one true zone, overlap alone would pick either. But a zone's number
+    stands for its seasons, so the one that is on the side of the missing zone takes that one.
+    """
+    count = len(means)
+    overlap = np.bincount(zones * count + codes, minlength=count**2).reshape(count, count)
+    spacing = np.partition(cdist(means, means, "sqeuclidean"), 1, axis=1)[:, 1].mean() + 1e-12
+    unlikeness = np.minimum(cdist(means, centres, "sqeuclidean") / spacing, MOST_UNLIKENESS)
+    return linear_sum_assignment(unlikeness - overlap * count / len(codes))[1]
 
 
 def _on_spatial_axes(territory: Territory, features: np.ndarray) -> np.ndarray:
@@ -96,18 +116,13 @@ def _precisions(territory: Territory, codes: np.ndarray, features: np.ndarray) -
     return has_data * coverage * (RESIDUAL_DOF + axes) / (RESIDUAL_DOF + distance)
 
 
-def _separation(territory: Territory, codes: np.ndarray, features: np.ndarray) -> float:
-    """Return how far adjoining zones are apart, in standard deviations between neighbours."""
+def _signal_to_noise(territory: Territory, codes: np.ndarray, values: np.ndarray) -> float:
+    """Return the standard deviation of the pattern over that between neighbours in a zone."""
     pairs = territory.neighbours.contacts
     here, there = pairs[territory.has_data[pairs].all(axis=1)].T
-    cut = codes[here] != codes[there]
-    if cut.all() or not cut.any():
-        return np.inf
-    means = zone_means(features, codes, territory.has_data.astype(float))
-    across = means[codes[here[cut]]] - means[codes[there[cut]]]
-    within = features[here[~cut]] - features[there[~cut]]
-    noise = np.sum(across @ (within.T @ within) * across, axis=1) / (2 * len(within))
-    return float(np.median(np.square(across).sum(axis=1) / np.sqrt(noise + 1e-20)))
+    steps = (values[here] - values[there])[codes[here] == codes[there]]
+    noise = np.square(steps).sum() / (2 * max(len(steps), 1)) + 1e-20
+    return float(np.sqrt(max(values[territory.has_data].var() / noise - 1, 0)))
 
 
 def _draws(
@@ -116,8 +131,8 @@ def _draws(
     features: np.ndarray,
     rng: np.random.Generator,
     drawn: bool,
-) -> Iterator[np.ndarray]:
-    """Yield the zones of every chain, at each step after the burn-in."""
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each chain's zones and their means, at each step after the burn-in."""
     size, count = len(codes), int(codes.max()) + 1
     chains = int(np.clip(AREAS_OF_ALL_CHAINS // size, FEWEST_CHAINS, MOST_CHAINS))
     graph = adjacency(size, territory.neighbours.contacts)
@@ -125,8 +140,8 @@ def _draws(
     per_neighbour = 6 / max(graph.nnz / size, 4)
     melted = np.zeros(chains, bool)
     if drawn:
-        share = np.interp(_separation(territory, codes, features), DOUBTFUL_SEPARATION, (1, 0))
-        melted[: round(share * chains)] = True
+        signal = _signal_to_noise(territory, codes, features[:, -1])
+        melted[: round(chains * np.interp(signal, DOUBTFUL_SIGNAL, (1, 0)))] = True
     precisions = _precisions(territory, codes, features)
     # The last column makes a zone's sum of these rows end in its total precision.
     weighted = precisions[:, None] * np.column_stack([features, np.ones(size)])
@@ -150,7 +165,7 @@ def _draws(
             )
             pull[chain] = min(max(pull[chain] + min(max(change, -0.2), 0.2), 0), MOST_PULL)
         if step >= BURN_IN:
-            yield zones
+            yield from zip(zones, means, strict=True)
 
 
 def _draw_means(
