@@ -45,6 +45,7 @@ from .zonal.imputation import fill_panel
 from .zonal.model_comparison import compare_zone_models
 from .zonal.regression import regress
 from .zonal.surface import krige_surface
+from .zones.borders import assess_borders
 from .zones.evidence import climate_evidence
 from .zones.existing import assign_zones, compare_zones
 from .zones.profiles import seasonal_profiles
@@ -69,6 +70,7 @@ __all__ = [
     "WeatherResponse",
     "Zoning",
     "adjust_bias",
+    "assess_borders",
     "assess_fields",
     "assign_zones",
     "climate_evidence",

@@ -203,7 +203,16 @@ ZONES = _analysis(
     USAGE["files"],
     [
         STUDY[name]
-        for name in ("areas", "inputs", "zones", "reliability", "compare", "climate", "regression")
+        for name in (
+            "areas",
+            "inputs",
+            "zones",
+            "reliability",
+            "borders",
+            "compare",
+            "climate",
+            "regression",
+        )
     ],
     [OUT, SEED, SCHEDULER],
     _into_folder("zones"),

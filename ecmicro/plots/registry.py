@@ -7,6 +7,7 @@ from typing import Any
 # From "package.Class" to "module.function" in this package. Each takes the result, then `ax=`.
 PLOTS = {
     "zones.Zoning": "zones.plot_zoning",
+    "zones.Borders": "zones.plot_borders",
     "zones.ZoneComparison": "zones.plot_side_by_side",
     "zones.ZoneCountCurve": "zones.plot_zone_count",
     "zones.PieceTradeOff": "zones.plot_trade_off",

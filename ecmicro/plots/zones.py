@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import geopandas as gpd
 import numpy as np
+import shapely
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter, ScalarFormatter
 
+from ecmicro.core.crs import plane_of
 from ecmicro.plots.axes import Target, panels
 from ecmicro.plots.layers import Layer, confidence_layer, zone_layer, zone_name
 from ecmicro.plots.shapes import draw_areas, outlines_of
 from ecmicro.plots.style import ACCENT, INK, MONTH_INITIALS, MUTED, styled, zone_colours
+from ecmicro.zones.borders import SLOPE, STEP, Borders
 from ecmicro.zones.evidence import ClimateEvidence
 from ecmicro.zones.existing import ZoneComparison
 from ecmicro.zones.selection import PieceTradeOff, ZoneCountCurve
@@ -21,6 +30,9 @@ from ecmicro.zones.zoning import Zoning
 MOST_LEGEND_ENTRIES = 20
 SECOND = "#D55E00"
 MOST_PANELS = 4
+# Colour and width, which differ enough to tell apart in grey too.
+BORDER_LINES = {STEP: ("#000000", 2.6), SLOPE: ("#B5179E", 1.6)}
+OTHER_BORDERS = ("#616e7c", 0.9)
 
 
 @styled
@@ -36,7 +48,7 @@ def plot_zoning(zoning: Zoning, ax: Target = None) -> Figure:
 @styled
 def plot_layer(areas: gpd.GeoDataFrame, layer: Layer, ax: Target = None) -> Figure:
     """Draw one map, with its legend beside it."""
-    figure, (axes,) = panels(ax, height=float(np.clip(6 * outlines_of(areas).aspect, 2.8, 5.6)))
+    figure, (axes,) = panels(ax, height=_map_height(areas))
     draw_areas(axes, areas, layer.colours, layer.classes)
     _legend(
         axes, layer, loc="center left", bbox_to_anchor=(1, 0.5), title=layer.title, alignment="left"
@@ -89,11 +101,68 @@ def plot_side_by_side(comparison: ZoneComparison, ax: Target = None) -> Figure:
     return figure
 
 
-def _legend(axes: Axes, layer: Layer, **placement: object) -> None:
-    entries = list(zip(layer.colours, layer.names, strict=True))
-    if len(entries) <= MOST_LEGEND_ENTRIES:
-        handles = [Patch(facecolor=colour, edgecolor=MUTED, linewidth=0.4) for colour, _ in entries]
-        axes.legend(handles, [name[:28] for _, name in entries], handlelength=1.1, **placement)  # type: ignore[call-overload]
+@styled
+def plot_borders(borders: Borders, ax: Target = None) -> Figure:
+    """Draw each border by its verdict, over the zones in pale colours."""
+    zoning = borders.zoning
+    areas, layer = zoning.territory.areas, zone_layer(zoning.zones, "")
+    pale = [to_hex(0.6 + 0.4 * np.array(to_rgb(colour))) for colour in layer.colours]
+    figure, (axes,) = panels(ax, height=_map_height(areas))
+    draw_areas(axes, areas, pale, layer.classes)
+    ends = [areas.index.get_indexer(borders.crossings[end]) for end in ("area_id", "other_area_id")]
+    edges = _shared_edges(areas, zoning.territory.neighbours.centres, np.column_stack(ends))
+    verdicts = borders.table.verdict.to_numpy()[borders.crossings.border]
+    keys = []
+    for verdict in sorted(set(verdicts), key=lambda name: (name != STEP, name != SLOPE)):
+        colour, width = BORDER_LINES.get(verdict, OTHER_BORDERS)
+        # The finer the areas, the more a border winds, and the thinner its line must be.
+        width *= 1 if len(areas) < 500 else 0.7
+        lines = map(shapely.get_coordinates, shapely.get_parts(edges[verdicts == verdict]))
+        axes.add_collection(
+            LineCollection([*lines], color=colour, lw=width, capstyle="round", zorder=2 + width)
+        )
+        keys.append(Line2D([], [], color=colour, linewidth=width, label=verdict.capitalize()))
+    _legend(axes, replace(layer, colours=pale), keys, loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+def _shared_edges(areas: gpd.GeoDataFrame, centres: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Return the line, in km, between each pair: their common edge, or for points, their cells'."""
+    if not len(pairs):
+        return np.empty(0, object)
+    used, ends = np.unique(pairs, return_inverse=True)
+    ends = ends.reshape(-1, 2)
+    edges = _common_edges(areas.geometry.iloc[used].to_crs(plane_of(areas)).to_numpy(), ends)
+    spots, spot_of = np.unique(centres[used].round(3), axis=0, return_inverse=True)
+    if np.mean(shapely.length(edges) > 0) >= 0.5 or len(spots) < 2:
+        return edges
+    land = shapely.convex_hull(shapely.multipoints(centres)).buffer(0.02 * np.ptp(spots, 0).max())
+    cells = shapely.voronoi_polygons(shapely.multipoints(spots), extend_to=land, ordered=True)
+    cells = shapely.intersection(shapely.get_parts(cells), land)[spot_of]
+    return shapely.intersection(*shapely.boundary(cells)[ends.T])
+
+
+def _common_edges(shapes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    # Outlines that were simplified one by one miss each other a little.
+    slack = 0.03 * np.sqrt(shapely.area(shapes))
+    shapes = shapely.simplify(shapes, slack / 3)
+    smaller, larger = np.take_along_axis(pairs, slack[pairs].argsort(axis=1), axis=1).T
+    grown = shapely.buffer(shapes, slack, quad_segs=1)
+    return shapely.intersection(shapely.boundary(shapes)[larger], grown[smaller])
+
+
+def _map_height(areas: gpd.GeoDataFrame) -> float:
+    return float(np.clip(6 * outlines_of(areas).aspect, 2.8, 5.6))
+
+
+def _legend(axes: Axes, layer: Layer, lines: Sequence[Line2D] = (), **placement: object) -> None:
+    """List the lines, and then the layer's classes unless they are too many."""
+    classes = [
+        Patch(facecolor=colour, edgecolor=MUTED, linewidth=0.4, label=name[:28])
+        for colour, name in zip(layer.colours, layer.names, strict=True)
+    ]
+    if keys := [*lines, *(classes if len(classes) <= MOST_LEGEND_ENTRIES else ())]:
+        axes.legend(keys, [key.get_label() for key in keys], handlelength=1.1, **placement)  # type: ignore[call-overload]
 
 
 def _draw_cycles(axes: Axes, zoning: Zoning) -> None:

@@ -33,6 +33,7 @@ STAGES = [
     panel.READ_USAGE,
     shown(zones.DRAW_ZONES, "zones:zones_section", "zoning", "snapping"),
     shown(zones.RELIABILITY, "zones:reliability_section", "zoning", "trade_off"),
+    shown(zones.BORDERS, "zones:borders_section", "borders"),
     shown(zones.COMPARE_ZONES, "zones:comparison_section", "comparison"),
     shown(zones.CLIMATE_EVIDENCE, "climate:evidence_section", "climate"),
     shown(zonal.REGRESSION, "regression:regression_section", "regression", "weighted_regression"),

@@ -64,6 +64,12 @@ def _judge(work: Workspace) -> None:
             work.publish("trade_off", zoning.trade_off())
 
 
+def _test_borders(work: Workspace) -> None:
+    from ecmicro.zones.borders import assess_borders
+
+    work.publish("borders", assess_borders(work.results["zoning"]))
+
+
 def _compare(work: Workspace) -> None:
     from ecmicro.zones.existing import compare_zones
 
@@ -118,6 +124,7 @@ READ_ZONE_TABLE = Stage(
 RELIABILITY = Stage(
     "reliability", "Judging the zones on other years", _judge, files=("piece_trade_off.csv",)
 )
+BORDERS = Stage("borders", "Testing the borders", _test_borders, files=("borders.csv",))
 COMPARE_ZONES = Stage(
     "compare",
     "Comparing with existing zones",

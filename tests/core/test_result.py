@@ -28,6 +28,7 @@ RESULTS = {
     "assigned zones": lambda get: get("tiny_zoning"),
     "snapping": lambda get: ec.snap_zones(get("tiny_zoning"), "district"),
     "zone comparison": lambda get: ec.compare_zones(get("tiny_zoning"), "true_zone"),
+    "borders": lambda get: ec.assess_borders(get("small_zoning")),
     "zone count": lambda get: ec.find_zones(*get("tiny_inputs"), "auto", method="ward").curve,
     "piece trade-off": lambda get: get("tiny_zoning").trade_off(),
     "evidence": lambda get: ec.climate_evidence(get("tiny_zoning"), columns="income"),

@@ -13,9 +13,10 @@ from ecmicro.plots.layers import zone_name
 from ecmicro.plots.style import zone_colours
 from ecmicro.plots.zones import plot_confidence, plot_cycles, plot_zone_map
 from ecmicro.report.content import Block, Listing, Picture, Section, listing
+from ecmicro.zones.borders import Borders
 from ecmicro.zones.existing import ZoneComparison
 from ecmicro.zones.pattern import LEVEL
-from ecmicro.zones.scores import chance_fit
+from ecmicro.zones.scores import chance_fit, zone_means
 from ecmicro.zones.selection import PENALTY_PER_ZONE, STABLE, PieceTradeOff
 from ecmicro.zones.snapping import Snapping
 from ecmicro.zones.zoning import Zoning
@@ -30,6 +31,7 @@ METHODS = {
 }
 SURE = 0.7
 MOST_CROSSTAB_COLUMNS = 10
+MOST_BORDERS_LISTED = 15
 
 
 def zones_section(zoning: Zoning, snapping: Snapping | None = None) -> Section:
@@ -151,13 +153,13 @@ def _headlines(zoning: Zoning) -> list[str]:
         f"The {areas} with data fall into {zones} in {count_of(zoning.pieces, 'piece')}. "
         f"The zones explain {fit}."
     ]
-    peaks = zoning.summary.dropna(subset="peak_month")
-    if len(peaks) > 1:
-        lean = pd.Series(
-            zoning.territory.summer_over_winter(zoning.cycles.loc[peaks.index].to_numpy()),
-            peaks.index,
-        )
-        first, last = (_peak(zoning, zone) for zone in (lean.idxmin(), lean.idxmax()))
+    known = zoning.summary.peak_month.notna().to_numpy()
+    if known.sum() > 1:
+        # Ranked as the zones are numbered, with every area counting alike.
+        territory = zoning.territory
+        means = zone_means(territory.seasons.typical, zoning.codes, 1.0 * territory.has_data)
+        lean = pd.Series(territory.summer_over_winter(means), zoning.labels)[known]
+        first, last = (_peak(zoning, zone) for zone in lean.sort_values().index[[0, -1]])
         headlines.append(f"At one end, {first}; at the other, {last}.")
     return headlines
 
@@ -194,6 +196,44 @@ def _summary(zoning: Zoning) -> Listing:
     if zoning.territory.neighbours.land_masses.any():
         caption += " Being detached from the rest does not make land a further piece."
     return listing(summary, columns, caption, list(zone_colours(zoning.labels).values()))
+
+
+def borders_section(borders: Borders) -> list[Section]:
+    """Show which borders are steps and which are slopes, if there are any to speak of."""
+    if borders.table.empty or not borders.zoning.worth_drawing:
+        return []
+    table = borders.table.nlargest(MOST_BORDERS_LISTED, "contacts").sort_index()
+    table = table.assign(
+        border=table.zone.astype(str) + " and " + table.other_zone.astype(str),
+        bounds=[
+            f"{row.lower:.0%} to {row.upper:.0%}" if pd.notna(row.jump) else None
+            for row in table.itertuples()
+        ],
+    )
+    columns = {
+        "border": ("Zones", "{}"),
+        "areas": ("Areas", "{:,}"),
+        "difference_pct": ("Difference", "{:.1f}%"),
+        "jump": ("At the border", "{:.0%}"),
+        "bounds": ("95% bounds", "{:}"),
+        "verdict": ("Verdict", str.capitalize),
+    }
+    caption = (
+        "The areas near each border, how much its zones' patterns differ in a typical month, and "
+        "the share of that which falls at the border. The lower bound allows for the border having "
+        "been chosen from these data."
+    )
+    if len(table) < len(borders.table):
+        caption += f" These are the {len(table)} longest borders; borders.csv has all."
+    blocks: list[Block] = [
+        f"{borders.conclusion} Zones can be drawn on any smooth gradient, so each border is tested "
+        "(a regression discontinuity). At a step, seasonal use jumps from one area to the next. At "
+        "a slope, less than half of the difference between the zones falls at the border, and a "
+        "line nearby would serve about as well.",
+        Picture(borders.plot(), "Each border's verdict, which is for its whole length."),
+        listing(table, columns, caption),
+    ]
+    return [Section("Steps or slopes?", [borders.conclusion], blocks)]
 
 
 def comparison_section(comparison: ZoneComparison) -> Section:
