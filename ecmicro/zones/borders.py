@@ -120,10 +120,10 @@ def assess_borders(zoning: Zoning) -> Borders:
     Examples
     --------
     >>> import ecmicro as ec
-    >>> city = ec.simulate_city(150, months=24, defects=False)
+    >>> city = ec.simulate_city(500, months=24, defects=False)
     >>> zoning = ec.assign_zones(ec.read_usage(city.usage), city.areas, "true_zone")
     >>> borders = ec.assess_borders(zoning).table
-    >>> borders.query("zone == 2 and other_zone == 4").verdict.item()
+    >>> borders.verdict[borders.contacts.idxmax()]
     'step'
     """
     require_zoning(zoning)

@@ -112,7 +112,7 @@ def _selection_bias(band: Band) -> float:
     far = (near @ near > 0) > (near + sparse.eye_array(size) > 0)
     at_one, at_two = (_semivariance(band.values, pairs) for pairs in (near, far))
     with_it, against = (np.bincount(here[each], minlength=size) for each in (same, ~same))
-    ragged = np.sum(against > with_it) / max(np.count_nonzero(against), 1)
+    ragged = np.sum(against > with_it) / np.maximum(np.count_nonzero(against), 1)
     bias = (SORTED_NOISE + RAGGED_NOISE * ragged) * np.sqrt(at_one)
     bias += FOLLOWED_RELIEF * np.sqrt(max(at_two - at_one, 0))
     # A few areas that were grouped for being alike understate the variation.

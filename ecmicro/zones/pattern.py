@@ -66,7 +66,8 @@ def assess_pattern(territory: Territory) -> Pattern:
         p_value = max(p_value, _against_weather(first, second, pairs))
     if p_value <= LEVEL and correlation >= SMALLEST_CORRELATION:
         return Pattern(correlation, p_value, "zones")
-    ruled_out = correlation - ndtri(LEVEL) * error < RULED_OUT_CORRELATION
+    # Centring makes unrelated areas correlate at down to -1/n.
+    ruled_out = correlation + 1 / len(first) - ndtri(LEVEL) * error < RULED_OUT_CORRELATION
     enough = ruled_out and len(first) >= FEWEST_AREAS
     return Pattern(correlation, p_value, "no zones" if enough else "too few areas to tell")
 
