@@ -17,7 +17,7 @@ from ecmicro.zones.discontinuity import Band, estimate_jump
 from ecmicro.zones.scores import zone_means
 from ecmicro.zones.zoning import Zoning, require_zoning
 
-STEP, SLOPE, UNTOLD, NO_ZONES = "step", "slope", "too few areas to tell", "no zones"
+STEP, SLOPE, UNTOLD = "step", "slope", "too few areas to tell"
 # The band on each side is a quarter of a zone deep, within these numbers of rows of areas.
 DEPTHS = 4, 10
 # A trend needs a second row behind the first.
@@ -38,7 +38,7 @@ class Borders(Result):
         ``difference_pct`` is the root mean square difference between the zones' months. ``jump`` is
         the share of it that falls at the border, with 95% bounds ``lower`` and ``upper``: 1 for a
         pure step, 0 for a pure slope. ``verdict`` is ``step``, ``slope``, ``too few areas to
-        tell``, or ``no zones`` where the map has none.
+        tell``, or that of ``zoning.pattern`` where zones are not shown to exist.
     crossings
         ``area_id, other_area_id`` of the areas that touch across a border, and ``border``, its row.
     """
@@ -61,8 +61,8 @@ class Borders(Result):
         steps, slopes, untold = (int(counts.get(each, 0)) for each in (STEP, SLOPE, UNTOLD))
         if not total:
             return "No two zones touch, so there is no border to test."
-        if NO_ZONES in counts:
-            return "There are no zones worth drawing, so no border is a step or a slope."
+        if not self.zoning.worth_drawing:
+            return "Seasonal patterns are not shown to follow the map, so no border has a verdict."
         if untold == total:
             return "There are too few areas to tell whether a border is a step or a slope."
 

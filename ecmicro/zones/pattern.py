@@ -20,7 +20,7 @@ SMALLEST_CORRELATION = 0.03
 # To say that there are no zones, the data must rule out a correlation as large as this.
 RULED_OUT_CORRELATION, FEWEST_AREAS = 0.15, 20
 
-Verdict = Literal["zones", "no zones", "too few areas to tell"]
+Verdict = Literal["zones", "no zones", "too few areas to tell", "too few years to tell"]
 
 
 class Pattern(NamedTuple):
@@ -62,10 +62,11 @@ def assess_pattern(territory: Territory) -> Pattern:
         return Pattern(0.0, 1.0, "no zones")
     pairs = territory.neighbours.select(both).pairs
     correlation, p_value, error = _against_shuffles(smooth[0] / spread, smooth[1] / spread, pairs)
-    if earlier is not later:
-        p_value = max(p_value, _against_weather(first, second, pairs))
     if p_value <= LEVEL and correlation >= SMALLEST_CORRELATION:
-        return Pattern(correlation, p_value, "zones")
+        if earlier is not later:
+            p_value = max(p_value, _against_weather(first, second, pairs))
+        verdict: Verdict = "zones" if p_value <= LEVEL else "too few years to tell"
+        return Pattern(correlation, p_value, verdict)
     # Centring makes unrelated areas correlate at down to -1/n.
     ruled_out = correlation + 1 / len(first) - ndtri(LEVEL) * error < RULED_OUT_CORRELATION
     enough = ruled_out and len(first) >= FEWEST_AREAS
@@ -84,10 +85,9 @@ def pattern_findings(territory: Territory) -> list[Finding]:
         "major",
     ) + finding_if_any(
         "zones_unproven",
-        [territory.period] if verdict == "too few areas to tell" else [],
-        "There are too few areas to tell whether seasonal patterns follow the map.",
-        "Any zones shown describe these areas, and may be chance. Finer areas or more years "
-        "would tell.",
+        [territory.period] if verdict not in ("zones", "no zones") else [],
+        f"There are {verdict} whether seasonal patterns follow the map in a lasting way.",
+        "Any zones shown describe these areas, and may be chance.",
         "major",
     )
 

@@ -218,10 +218,10 @@ class Zoning(Result):
             f"with data in {count_of(self.pieces, 'piece')}, explaining {self.fit:.0%} of the "
             "differences in seasonal pattern"
         )
-        warning = {
-            "no zones": ["The data shows no zones worth drawing."],
-            "too few areas to tell": ["There are too few areas to tell whether zones exist."],
-        }.get(self.pattern.verdict, [])
+        verdict = self.pattern.verdict
+        warning = {"zones": [], "no zones": ["The data shows no zones worth drawing."]}.get(
+            verdict, [f"There are {verdict} whether zones exist."]
+        )
         return [head, *warning, self.summary.round(2)]
 
     @property

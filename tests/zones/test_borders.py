@@ -32,7 +32,8 @@ def test_fields_without_a_jump_seldom_show_a_step(planted, size, method):
         for field in SMOOTH.values()
         for strength in (3, 8)
     )
-    assert found["step"] <= 0.05
+    # About 25 borders: at a rate of 5%, more than three would be steps once in 30 times.
+    assert found["step"] <= 0.12
 
 
 @pytest.mark.slow
@@ -86,7 +87,7 @@ def test_a_ramp_of_points_is_said_to_be_a_gradient(planted):
 def test_a_small_map_noise_and_one_zone_get_no_verdict(planted):
     small, large = planted(12), planted(150)
     side = (small.x > np.quantile(small.x, 0.4)).astype(int)
-    borders = ec.assess_borders(small.assign(30 * small.x, side))
+    borders = ec.assess_borders(small.assign(30 * side, side))
     assert list(borders.table.verdict) == ["too few areas to tell"]
     assert borders.conclusion.startswith("There are too few areas to tell")
     noise = ec.assess_borders(large.assign(0, large.strips))

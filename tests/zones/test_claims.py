@@ -41,6 +41,7 @@ def test_zones_are_claimed_in_a_twentieth_of_maps_that_have_none(planted, size):
     # Both limits are 2.5 standard errors above 5%.
     assert max(shares["zones"] for shares in found.values()) <= 0.15
     assert np.mean([shares["zones"] for shares in found.values()]) <= 0.1
+    assert found["weather"]["too few years to tell"] > 0.05
     assert found["noise"]["no zones" if size > 20 else "too few areas to tell"] > 0.8
 
 

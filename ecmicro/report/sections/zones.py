@@ -146,8 +146,8 @@ def _headlines(zoning: Zoning) -> list[str]:
     if not zoning.worth_drawing:
         below = f" The {zones} below explain {fit}, but their places on the map could be chance."
         return [
-            f"With data for {areas}, there are too few areas to tell whether seasonal patterns "
-            f"follow the map.{below if len(zoning.labels) > 1 else ''}"
+            f"With data for {areas}, there are {zoning.pattern.verdict} whether seasonal patterns "
+            f"follow the map in a lasting way.{below if len(zoning.labels) > 1 else ''}"
         ]
     headlines = [
         f"The {areas} with data fall into {zones} in {count_of(zoning.pieces, 'piece')}. "
