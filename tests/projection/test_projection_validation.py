@@ -74,11 +74,11 @@ def test_intervals_hold_the_planted_change_at_their_stated_rate():
     assert 0.35 < np.sqrt(np.square(in_half_widths).mean()) < 0.65
 
 
-def test_slopes_of_heating_and_rain_that_are_not_there_are_seldom_kept():
+def test_a_heating_slope_that_is_not_there_is_seldom_kept():
     rows = observations(30, noise=0.03, seed=0).drop(columns=["slope", "per_mm"])
     response = ec.forecast_demand(ec.read_history(rows.astype({"month": str}), "kwh")).response
     kept = response.estimates.ne(0).mean()
-    assert kept.cooling_slope == 1 and kept.heating_slope <= 0.15 and kept.precip_slope <= 0.1
+    assert kept.cooling_slope == 1 and kept.heating_slope <= 0.15
 
 
 @pytest.mark.parametrize("models", [2, 5])

@@ -157,7 +157,7 @@ def _drop_insignificant(fit: Estimate) -> Estimate:
     allowed[:, SLOPES] &= significant[:, SLOPES]
     responsive = allowed[:, SLOPES].sum(axis=1) > 0
     allowed[:, LAGS] &= responsive[:, None]
-    allowed[:, PRECIPITATION] &= significant[:, PRECIPITATION]
+    allowed[:, PRECIPITATION] &= responsive | significant[:, PRECIPITATION]
     if (allowed == fit.allowed).all():
         return fit
     return _gauss_newton(

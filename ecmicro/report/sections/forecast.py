@@ -40,8 +40,9 @@ def _parameters(forecast: Forecast) -> Listing:
         "late": ("Billed in a later month", "{:.0%}"),
     }
     caption = (
-        "The fitted response, in shares of base use. A slope within two standard errors of zero is "
-        "shown as zero; a very small one may still be chance."
+        "The fitted response, in shares of base use. A heating or cooling slope within two "
+        "standard errors of zero is zero, though a very small one may still be chance. Rain's "
+        "slope is shrunk but not tested, so it may be chance."
     )
     caption += f" These are the first {MOST_LISTED} zones." * (len(zones) > MOST_LISTED)
     colours = zone_colours(zones)
