@@ -21,7 +21,7 @@ from ecmicro.bills.repeats import Repeats, explained, repeats_of
 REASONS = (
     "unreadable rows", "other customer classes", "stray dates", "bills of no days", "cancelled",
     "replaced by a rebill", "counted in a total or its parts", "overlapped by a later bill",
-    "no area",
+    "solar accounts", "no area",
 )  # fmt: skip
 EVENTS = ("parts", "gaps", "merged_estimates", "open_estimates", "negative")
 FEWEST_VOTES = 20
@@ -39,7 +39,7 @@ class Rules(NamedTuple):
     area_of
         By area code, its position.
     kinds
-        Records of ``factor, wanted, part, tier, is_total, may_be_total, is_export``.
+        Records of ``factor, wanted, part, tier, is_total, may_be_total, solar, is_export``.
         Part 0 has no label.
     extra_day
         By file, 1 if its end dates are billed.
@@ -51,6 +51,7 @@ class Rules(NamedTuple):
     kinds: np.ndarray
     extra_day: np.ndarray
     days: tuple[int, int]
+    without_solar: bool = False
 
 
 class Reconciled(NamedTuple):
@@ -128,8 +129,20 @@ def reconcile(part: np.ndarray, rules: Rules) -> Reconciled:
         exclude("overlapped by a later bill", bills[lost > 0], lost[lost > 0])
         bills, same = standing, register[1:] == register[:-1]
     bills, merged = _estimates_merged(bills, same & (bills["start"][1:] == bills["end"][:-1]))
+    if rules.without_solar:
+        (bills,) = without("solar accounts", _of_solar_accounts(bills, kinds), bills)
     (bills,) = without("no area", bills["area"] == NO_AREA, bills)
     return Reconciled(bills, lines, _events(bills, merged), repeats, read)
+
+
+def _of_solar_accounts(bills: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Mark all bills of the accounts that are ever flagged as solar, or send energy out."""
+    account, kind = bills["account"].astype(np.intp), kinds[bills["kind"]]
+    shown = kind["solar"] | kind["is_export"] & (bills["usage"] != 0)
+    whole = whole_bills(bills)
+    # One negative bill may be a correction.
+    negative = np.bincount(whole["account"].astype(np.intp), whole["usage"] < 0) > 1
+    return ((np.bincount(account, shown) > 0) | negative)[account]
 
 
 def _events(parts: np.ndarray, merged_estimates: int) -> np.ndarray:

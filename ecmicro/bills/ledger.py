@@ -11,8 +11,10 @@ import pandas as pd
 from ecmicro.bills.cancel_rebill import EVENTS, REASONS, Reconciled, Rules, extra_days
 from ecmicro.bills.reading import RawBills
 from ecmicro.bills.repeats import Repeats
+from ecmicro.core.errors import InputError
 from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.core.privacy import Privacy
+from ecmicro.io.columns import advice
 
 READ, POOLED = "read", "small lines, pooled"
 IN_PANEL, MASKED, OUTSIDE = "in the panel", "masked for privacy", "outside the period"
@@ -36,6 +38,7 @@ NOTICES = {
     ),
     "bills of no days": ("Bills start and end on the same day.", "They were left out."),
     "no area": ("Bills have no area, or lie in none of the polygons.", "They were left out."),
+    "solar accounts": ("Bills are of accounts with rooftop solar.", "They were left out."),
     "gaps": (
         "Accounts have days between two bills that neither covers.",
         "They count as no household on those days.",
@@ -57,10 +60,10 @@ def rules_for(
 ) -> tuple[Rules, list[Finding]]:
     """Return how to settle the bills. One part shows whether each file's end dates are billed."""
     kinds = raw.kinds.assign(part=pd.factorize(pd.concat([pd.Series([""]), raw.kinds.part]))[0][1:])
-    names = ["factor", "wanted", "part", "tier", "is_total", "may_be_total"]
+    names = ["factor", "wanted", "part", "tier", "is_total", "may_be_total", "solar"]
     records = kinds[names].assign(is_export=kinds.exported.ne("")).to_records(index=False)
     extra = np.full(len(raw.sources), bool(end_inclusive), np.int32)
-    rules = Rules(raw.area_of, np.asarray(records), extra, raw.days)
+    rules = Rules(raw.area_of, np.asarray(records), extra, raw.days, raw.without_solar)
     extra = extra_days(sample, rules) if end_inclusive is None else extra
     findings = finding_if_any(
         "inclusive_end_dates",
@@ -96,6 +99,11 @@ class Ledger:
         usage, rows = self.read
         self.repeats.require_rebills(raw.unknown, raw.sources, rows, usage)
         counts = dict(zip(REASONS + EVENTS, [*self.lines[:, 1], *self.events], strict=True))
+        if raw.without_solar and not counts["solar accounts"]:
+            raise InputError(
+                f"{raw.sources[0]}: no account has exports, negative bills or a solar flag, so "
+                f"--without-solar cannot apply. Name a flag with {advice('solar', 'NAME')}."
+            )
         energy = dict(zip(REASONS, np.abs(self.lines[:, 0]) / (abs(usage) or 1), strict=True))
         return [
             Finding(

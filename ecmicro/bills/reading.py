@@ -76,6 +76,7 @@ class RawBills:
     unknown: UnknownColumns
     part_columns: tuple[str, ...]
     findings: list[Finding]
+    without_solar: bool
 
     @property
     def count(self) -> int:
@@ -155,6 +156,7 @@ def read_bills(
             codebook.unknown,
             tuple(dict.fromkeys(parts)),
             [*findings, *strays, *left_out, *_unlike_groups(codebook.use_by_label, kinds)],
+            options.without_solar,
         )
 
 

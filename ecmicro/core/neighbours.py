@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
+from scipy.spatial import KDTree
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -101,8 +102,7 @@ def find_neighbours(areas: gpd.GeoDataFrame, centres: np.ndarray) -> Neighbours:
         contacts = _touching(areas)
         if len(np.unique(contacts)) > (1 - MOST_ISLANDS_SHARE) * len(areas):
             return Neighbours(centres, contacts)
-    nearby = Neighbours(centres, _without_long_links(centres, _triangulation(centres)))
-    return Neighbours(centres, distinct_pairs(*nearby.pairs.T))
+    return Neighbours(centres, _without_long_links(centres, _triangulation(centres)))
 
 
 def distinct_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -152,14 +152,10 @@ def _triangulation(centres: np.ndarray) -> np.ndarray:
 
 
 def _without_long_links(centres: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Drop links across bays and empty land: those far longer than is usual at either end."""
-    length = _lengths(centres, pairs)
-    ends, lengths = pairs[length > 0].ravel(), length[length > 0].repeat(2)
-    # The harmonic mean of an area's links is set by the short ones.
-    usual = np.bincount(ends, minlength=len(centres)) / np.maximum(
-        np.bincount(ends, 1 / lengths, len(centres)), 1e-12
-    )
-    return pairs[length <= LONGEST_LINK * usual[pairs].max(axis=1, initial=0)]
+    """Drop links across bays and empty land: far longer than to either end's third neighbour."""
+    spots = np.unique(centres.round(3), axis=0)
+    usual = KDTree(spots).query(centres, [min(4, len(spots))])[0][:, 0] + 1e-3
+    return pairs[_lengths(centres, pairs) <= LONGEST_LINK * usual[pairs].max(axis=1, initial=0)]
 
 
 def _ferries(centres: np.ndarray, masses: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from ecmicro.core.result import Result, Summary
 from ecmicro.core.spelling import takes
 from ecmicro.io.ids import match_ids, unmatched_error
 from ecmicro.io.tidy import long_table, with_unit
-from ecmicro.panel.panel import Panel
+from ecmicro.panel.panel import FULL_COVERAGE, Panel
 from ecmicro.weather.aggregation import weather_by_zone, zone_labels
 from ecmicro.weather.model import Weather
 from ecmicro.zones.zoning import Zones, Zoning, zones_by_area
@@ -264,7 +264,8 @@ def zone_history(
     Returns
     -------
     History
-        Each zone's total use over its total households, of the usable cells.
+        Each zone's total use over its total households, of the usable cells. Without counts, its
+        total use.
 
     Examples
     --------
@@ -285,24 +286,30 @@ def zone_history(
     counts = area_weights(panel).where(panel.usable)
     labels = zone_labels(zones)
     total = counts.groupby(zones).sum(min_count=1).reindex(labels)
-    hec = (panel.hec * counts).groupby(zones).sum(min_count=1).reindex(labels) / total
+    # Without counts an area's usual total stands for its size, so that its gaps lower no total.
+    each = panel.hec if panel.has_hec else panel.use / counts
+    use = (each * counts).groupby(zones).sum(min_count=1).reindex(labels) / total
+    if not panel.has_hec:
+        use = use.mul(counts.mean(axis=1).groupby(zones).sum(), axis=0)
     thin = total < FEWEST_REPORTING * total.T.rolling(13, center=True, min_periods=1).median().T
     findings += finding_if_any(
         "zone_month_thin",
-        [f"zone {labels[z]}, {hec.columns[m]}" for z, m in zip(*np.nonzero(thin), strict=True)],
+        [f"zone {labels[z]}, {use.columns[m]}" for z, m in zip(*np.nonzero(thin), strict=True)],
         "Under half of a zone's usual households have usable figures in a month.",
         "The month was left out of the zone's history.",
-        severity_of(thin.to_numpy().sum() / hec.count().sum()),
+        severity_of(thin.to_numpy().sum() / use.count().sum()),
     )
     households = total.mask(thin) if panel.mean_households.notna().any() else total * np.nan
     by_zone = weather_by_zone(weather, zones, counts.mean(axis=1), areas)
     findings += by_zone.findings
     return History(
-        hec.mask(thin),
+        use.mask(thin),
         households,
         by_zone,
         zones,
         panel.unit,
+        "hec" if panel.has_hec else "usage",
+        panel.has_hec,
         panel=panel,
         areas=areas,
         findings=tuple(findings),
@@ -310,10 +317,14 @@ def zone_history(
 
 
 def area_weights(panel: Panel) -> pd.DataFrame:
-    """Return each cell's households; failing that its area's, the median area's, or 1."""
-    usual = panel.mean_households
+    """Return each cell's households; failing that its area's, the median area's, or 1.
+
+    A count in a month of low coverage is no area's size. Totals without counts weigh as their mean.
+    """
+    usual = panel.mean_households if panel.has_hec else panel.use.mean(axis=1)
     usual = usual.fillna(usual.median() if usual.notna().any() else 1.0)
-    return panel.households.where(panel.usable & panel.households.notna(), usual, axis=0)
+    counted = panel.usable & panel.households.notna() & (panel.coverage >= FULL_COVERAGE)
+    return panel.households.where(counted, usual, axis=0)
 
 
 def _zones_of(panel: Panel, zones: pd.Series) -> tuple[pd.Series, list[Finding]]:
@@ -324,7 +335,7 @@ def _zones_of(panel: Panel, zones: pd.Series) -> tuple[pd.Series, list[Finding]]
         raise unmatched_error("the zone table", zones.index, "the usage data", ids)
     matched = zones.loc[matches].set_axis(matches.index.rename("area_id")).rename("zone")
     unzoned = ids.difference(matches.index)
-    use = (panel.hec * area_weights(panel)).sum(axis=1)
+    use = (panel.hec * area_weights(panel) if panel.has_hec else panel.use).sum(axis=1)
     findings = finding_if_any(
         "no_zone",
         unzoned,

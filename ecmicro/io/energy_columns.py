@@ -64,6 +64,7 @@ class UsageOptions:
     sheet: Sequence[str] = ()
     decimal: str | None = None
     table: str | None = None
+    without_solar: bool = False
 
     @classmethod
     def of(cls, **given: Any) -> Self:

@@ -18,8 +18,8 @@ from ecmicro.io.numbers import is_missing, looks_like_number
 from ecmicro.io.tables import Table
 
 ROLES = (
-    "class", "fuel", "unit", "schedule", "heating", "programme", "segment", "direction", "part",
-    "ignore",
+    "class", "fuel", "unit", "schedule", "heating", "programme", "segment", "solar", "direction",
+    "part", "ignore",
 )  # fmt: skip
 # More distinct values than this in a column are ids or measures, not labels.
 MOST_LABELS = 40
@@ -61,6 +61,10 @@ NAMES = {
     r"|(meter)?register(id|no|num|number|name|code|type)?",
 }
 PROGRAMME_FLAG = r"(is|on|has)?(care|fera|liheap|lowincome|lifeline|medical(baseline)?)(flag|ind)?"
+SOLAR_FLAG = (
+    r"(is|on|has)?(rooftop)?(solar(pv)?|pv|nem|netmeter(ed|ing))(customer|account|flag|ind)?"
+)
+SOLAR_RATE = r"\b(nem\d?|nbt|solar|net (meter|bill)\w*)\b"
 # A column of this name may hold one-letter codes.
 CODED = r".*(type|category|code|class|sector|fuel|commodity|service|utility|product)"
 APPLIANCE = r".*(heat|cook|stove|range|dryer|appliance|backup|secondary).*"
@@ -85,6 +89,8 @@ class Kind(NamedTuple):
         The class, the fuel and the period that the name of the file or sheet holds, if any.
     tier
         From 1, or 0 if the row is no tier.
+    solar
+        Whether a flag or the rate says that the customers have rooftop solar.
     """
 
     customer_class: str | None = None
@@ -101,6 +107,7 @@ class Kind(NamedTuple):
     tier: int = 0
     may_be_total: bool = True
     origin: tuple[str, str, str] = ("", "", "")
+    solar: bool = False
 
 
 @dataclass(frozen=True)
@@ -135,6 +142,10 @@ class Labels:
         made = next((text for text in texts if re.search(PRODUCTION, key(text))), "")
         in_name = split_class(label or "")[0] or split_class(joined("schedule"))[0]
         unit = fuels.unit_named(joined("unit")) or joined("unit")
+        flagged = any(
+            not re.fullmatch(f"|{NO}|no[nt].*|na", key(cells[c])) for c in self.of("solar")
+        )
+        rate = " ".join(words(joined("schedule")))
         return Kind(
             label,
             made or fuels.stated_fuel(joined("fuel")) or in_name or of_column.fuel,
@@ -143,13 +154,14 @@ class Labels:
             joined("schedule"),
             joined("heating"),
             joined("programme"),
-            joined("segment"),
+            joined("segment") + "solar" * flagged,
             "/".join(filter(None, [of_column.part, *parts.values()])),
             self.source if outward else of_column.exported,
             any(re.fullmatch(TOTAL, text) for text in parts.values()),
             max([of_column.tier, *tiers]),
             not of_column.part and all(re.fullmatch(MAYBE_TOTAL, text) for text in texts),
             _origin(self.source),
+            flagged or (re.search(SOLAR_RATE, rate) is not None and "non" not in rate.split()),
         )
 
 
@@ -191,6 +203,7 @@ def find_labels(table: Table, chosen: Mapping[str, str], taken: Collection[str] 
             lambda n, t: re.fullmatch(PROGRAMME_FLAG, n) and _all(t, f"{YES}|{NO}"),
             True,
         )
+    claim("solar", lambda n, t: re.fullmatch(SOLAR_FLAG, n) and _all(t, f"{YES}|{NO}"))
     ways = f"{IMPORT}|{EXPORT}|{SOLAR}|{INWARD}|{OUTWARD}|{TOTAL}"
     claim("direction", lambda name, texts: is_named("direction", name) and _all(texts, ways))
     claim("part", _holds_parts, several=True)

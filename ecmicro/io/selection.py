@@ -10,7 +10,7 @@ import pandas as pd
 from ecmicro.core.errors import InputError, quote_some
 from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.io import fuels
-from ecmicro.io.columns import key
+from ecmicro.io.columns import advice, key
 from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.labels import RESIDENTIAL, Kind, split_class
 
@@ -82,6 +82,17 @@ def select(
         f"Only {quote_some(wanted, 6)} was read.",
         options.customer_class,
     )
+    if totals and options.without_solar:
+        if not (solar := kinds.wanted & kinds.solar & seen).any():
+            raise InputError(
+                f"{source}: no row of these area totals is marked as solar, so --without-solar "
+                f"cannot apply. Name a column that marks them with {advice('solar', 'NAME')}."
+            )
+        kinds["wanted"] &= ~solar
+        names = pd.Series("solar", kinds.index[solar])
+        findings += left_out(
+            "solar", names, "Rows are of solar homes.", "They were left out.", False
+        )
     exports = kinds.part[kinds.wanted & seen & kinds.exported.ne("")].unique()
     findings += finding_if_any(
         "exports_subtracted",

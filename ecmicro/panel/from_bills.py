@@ -19,7 +19,7 @@ from ecmicro.core.findings import Finding, merge_findings
 from ecmicro.core.parallel import stream_anywhere
 from ecmicro.core.privacy import MOST_SHARE_OF_A_POOL, Privacy
 from ecmicro.panel.panel import FLAGS, Panel
-from ecmicro.panel.screening import require_usable, screening_findings, with_gross_errors_flagged
+from ecmicro.panel.screening import require_usable, screened, screening_findings
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -104,7 +104,7 @@ def _panel(cells: Cells, shown: np.ndarray, raw: RawBills, calendar: Calendar) -
     usage, households, flags = (
         pd.DataFrame(v, raw.area_ids, calendar.months) for v in (usage, households, flags)
     )
-    return with_gross_errors_flagged(Panel(usage, households, usage / households, flags, raw.unit))
+    return screened(Panel(usage, households, usage / households, flags, raw.unit))
 
 
 def _line(cells: Cells, marked: np.ndarray) -> tuple[float, float, float]:

@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 
 from ecmicro.core import limits
-from ecmicro.core.errors import InputError
 from ecmicro.core.findings import Finding, finding_if_any, merge_findings
 from ecmicro.core.privacy import Privacy
 from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.ids import match_ids
 from ecmicro.io.usage import VALUES, UsageRows
 from ecmicro.panel.panel import FLAGS, Panel
+from ecmicro.panel.read_cycles import calendarised, read_cycle_findings
 from ecmicro.panel.screening import (
     PLAUSIBLE_HEC,
     cell_finding,
     require_usable,
+    screened,
     screening_findings,
-    with_gross_errors_flagged,
 )
 from ecmicro.panel.totals import combine, month_name, row_name
 
@@ -40,26 +40,41 @@ def panel_of_totals(
     panel, merged, revised = _gridded(rows, _month_range(rows, tables), counts, unit)
     panel, unchecked = _masked(panel, privacy)
     wanted = panel.months.isin(panel.between(*period).months)
-    # The whole history helps to spot errors, also when only a part of it is wanted.
-    panel = with_gross_errors_flagged(panel).between(*period)
-    require_usable(panel, tables[0].table.source, privacy)
     findings += [finding for each in tables for finding in each.table.findings]
     findings += cell_finding(
         panel,
         "conflicting_duplicate",
-        revised[:, wanted],
+        revised & wanted,
         "The same area and month is given twice, with different values.",
         "The later file or row was used.",
     )
     findings += cell_finding(
         panel,
         "merged_area",
-        merged[:, wanted] & panel.usable.to_numpy(),
+        merged & wanted & panel.usable.to_numpy(),
         "The utility marks cells as combined with a neighbouring area.",
         "They are still used, since use is per household.",
     )
-    return replace(
-        panel, findings=tuple(merge_findings([*findings, *screening_findings(panel), unchecked]))
+    # The whole history helps to spot errors, also when only a part of it is wanted.
+    whole = screened(calendarised(panel))
+    lead = len(whole.months) - len(panel.months)
+    panel = whole.between(*period)
+    require_usable(panel, tables[0].table.source, privacy)
+    findings += _uncounted(panel) + read_cycle_findings(panel)
+    # At either end only some routes cover a month, which is no finding.
+    inner = panel.months.intersection(whole.months[lead : len(whole.months) - lead])
+    findings += [*screening_findings(panel.over(inner) if len(inner) else panel), unchecked]
+    return replace(panel, findings=tuple(merge_findings(findings)))
+
+
+def _uncounted(panel: Panel) -> list[Finding]:
+    message = "The usage has totals without counts of households."
+    action = (
+        "Zones need only the shape of use. Regression, kriging, forecasts and rates need counts: "
+        "name their column with --column households=NAME, or give the areas one."
+    )
+    return [Finding("no_counts", len(panel.area_ids), message, action, (), "major")] * (
+        not panel.has_hec
     )
 
 
@@ -69,7 +84,7 @@ def _masked(panel: Panel, privacy: Privacy) -> tuple[Panel, Finding]:
     few |= panel.flag_codes == FLAGS.index("masked")
     # Beside areas that have a count, a total without one may be of a single home.
     unknown = (panel.flag_codes == FLAGS.index("no_households")) & (privacy.min_accounts > 1)
-    uncounted = (panel.published_hec.mask(few).notna() & panel.households.isna()).any(axis=None)
+    uncounted = (panel.usable & ~few & panel.households.isna()).any(axis=None)
     finding = Finding(
         "privacy_unchecked",
         int((panel.usable & ~few).sum(axis=None)),
@@ -102,13 +117,6 @@ def _with_averages(
                     "It was read as use per household.",
                     "major",
                 )
-                continue
-        if counts is None and np.isfinite(usage).any() and np.isnan(values[at, 1:]).all():
-            raise InputError(
-                f"{table.source}: there are totals but no household counts. Name their column "
-                "with --column households=NAME, or give areas that have a households column. If "
-                "the values are already per household, say --column hec=NAME."
-            )
     return rows.assign(**dict(zip(VALUES, values.T, strict=True)))
 
 
@@ -182,6 +190,12 @@ def _flags(
         "no_households": np.isnan(hec) | (households <= 0),
         "not_positive": hec <= 0,
     }
+    if np.isnan(hec).all() and np.isnan(households).all():
+        conditions = {
+            "missing": ~present,
+            "suppressed": np.isnan(usage),
+            "not_positive": usage <= 0,
+        }
     codes = [np.int8(FLAGS.index(flag)) for flag in conditions]
     # A panel that ecmicro wrote keeps its flags when it is read again.
     return np.where(stated > 0, stated, np.select(list(conditions.values()), codes, np.int8(0)))

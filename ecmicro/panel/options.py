@@ -18,6 +18,7 @@ USAGE = Options(
         "NAME",
         flag="--class",
     ),
+    Option("without_solar", bool, "Leave out homes with rooftop solar.", default=False),
     columns("The column for area_id, month, usage, households, hec, class, account_id, start, ..."),
     Option("id_pattern", str, "The id within its cell.", "REGEX"),
     Option(

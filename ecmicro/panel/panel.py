@@ -11,12 +11,21 @@ import pandas as pd
 from ecmicro.core.errors import InputError, count_of
 from ecmicro.core.findings import Finding
 from ecmicro.core.result import Result, Summary
+from ecmicro.core.stage import Skipped
+from ecmicro.core.statistics import nanmedian
 from ecmicro.io.dates import to_months
 
 # A cell's code in `Panel.flag_codes` is its position here.
-FLAGS = ("", "missing", "suppressed", "no_households", "not_positive", "gross_error", "masked")
+FLAGS = (
+    "", "missing", "suppressed", "no_households", "not_positive", "gross_error", "masked",
+    "incomplete", "spike",
+)  # fmt: skip
 # A month with under this share of the usual customers holds only some of them.
 FULL_COVERAGE = 0.7
+# Net of rooftop solar, use falls to zero and below, where its logarithm says nothing. As shares of
+# an area's median: the least use that `log_hec` takes, and where `log_daily` turns linear.
+LOG_FLOOR = {"kWh": 0.25, "therms": 1e-3}
+LOG_KNEE = 0.75
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,11 +36,13 @@ class Panel(Result):
     ----------
     usage, households, published_hec
         As published, flagged cells included. ``households`` is NaN where the files have only
-        averages.
+        averages or only totals. Bills of two or three months are calendarised.
     unit
         ``kWh`` or ``therms``.
     ledger
         For a panel made from bills: all that was read, and the lines that add up to it.
+    read_cycles
+        Where some areas' totals are not billed monthly: ``area_id, months_per_bill, billed_in``.
     """
 
     usage: pd.DataFrame
@@ -41,6 +52,7 @@ class Panel(Result):
     unit: str = "kWh"
     findings: tuple[Finding, ...] = ()
     ledger: pd.DataFrame | None = None
+    read_cycles: pd.DataFrame | None = None
 
     @property
     def area_ids(self) -> pd.Index:
@@ -61,14 +73,42 @@ class Panel(Result):
         return self.published_hec.where(self.usable)
 
     @cached_property
-    def log_hec(self) -> pd.DataFrame:
-        """Log10 of use per household; NaN where the cell is flagged."""
-        return np.log10(self.hec)
+    def has_hec(self) -> bool:
+        """Whether use per household is known. Totals without counts give only the shape of use."""
+        return bool(self.published_hec.notna().any(axis=None) or self.usage.isna().all(axis=None))
+
+    def require_hec(self, purpose: str) -> None:
+        """Refuse, or in a study skip, an analysis of use per household where that is unknown."""
+        if not self.has_hec:
+            raise Skipped(
+                f"{purpose} needs use per household, and the usage has totals without counts. "
+                "Give the usage or the areas a column of households."
+            )
+
+    @cached_property
+    def use(self) -> pd.DataFrame:
+        """Use per household or, without counts, the area's total; NaN where the cell is flagged."""
+        return self.hec if self.has_hec else self.usage.where(self.usable)
 
     @property
-    def log_hec_per_day(self) -> pd.DataFrame:
-        """Log10 of daily use per household, in which February is not a dip."""
-        return self.log_hec - np.log10(self.months.days_in_month.to_numpy())
+    def measure(self) -> str:
+        """What `use` is counted in, for an axis or a sentence."""
+        return f"{self.unit} per {'household' if self.has_hec else 'area'}"
+
+    @cached_property
+    def log_hec(self) -> pd.DataFrame:
+        """Log10 of use per household, floored for net metering; NaN where the cell is flagged."""
+        return np.log10(np.maximum(self.hec, LOG_FLOOR[self.unit] * usual_size(self.hec)))
+
+    @cached_property
+    def log_daily(self) -> np.ndarray:
+        """Log10 of daily `use`, continued along its tangent where use is low.
+
+        Daily, so that February is not a dip; and linear, so that low net use is not exaggerated.
+        """
+        daily = self.use / self.months.days_in_month.to_numpy()
+        ratio = daily.to_numpy() / (knee := LOG_KNEE * usual_size(daily))
+        return np.log10(knee * np.maximum(ratio, 1)) + np.minimum(ratio - 1, 0) / np.log(10)
 
     @cached_property
     def level(self) -> pd.Series:
@@ -89,7 +129,9 @@ class Panel(Result):
     def coverage(self) -> pd.Series:
         """Each month's customers, or without counts its areas, as a share of a full month's."""
         counted = self.households.notna().any(axis=None)
-        totals = (self.households if counted else self.published_hec.notna()).sum()
+        totals = (
+            self.households if counted else self.usage.fillna(self.published_hec).notna()
+        ).sum()
         # High enough to be a full month where most are not, and still no outlier.
         full = totals[totals > 0].quantile(0.9, interpolation="lower")
         return (totals / full).rename("coverage")
@@ -104,23 +146,28 @@ class Panel(Result):
     def between(self, first: str | None = None, last: str | None = None) -> Panel:
         """Return the months from ``first`` to ``last``. A bare year stands for all its months."""
         wanted = self.months.isin(months_between(self.months, first, last))
-        return self._with_frames([frame.loc[:, wanted] for frame in self._frames])
+        return self.with_frames([frame.loc[:, wanted] for frame in self.frames])
+
+    def over(self, months: pd.PeriodIndex) -> Panel:
+        """Return these months. Any that the panel lacks is missing in every area."""
+        return self._reindexed(columns=months)
 
     def select(self, area_ids: pd.Index) -> Panel:
         """Return these areas, in this order. Any that the panel lacks has only missing months."""
-        index = pd.Index(area_ids, name="area_id")
-        values = [frame.reindex(index) for frame in self._frames[:-1]]
-        flags = self.flag_codes.reindex(index, fill_value=FLAGS.index("missing"))
-        return self._with_frames([*values, flags])
+        return self._reindexed(index=pd.Index(area_ids, name="area_id"))
+
+    def flagging(self, cells: np.ndarray, flag: str) -> Panel:
+        """Return the panel with a flag on the marked cells, which broadcast to areas by months."""
+        marked = np.broadcast_to(cells, self.usage.shape)
+        return replace(self, flag_codes=self.flag_codes.mask(marked, FLAGS.index(flag)))
 
     def hiding(self, cells: np.ndarray) -> Panel:
         """Return the panel with the marked cells flagged as missing, to hold them out of a fit."""
-        hidden = np.broadcast_to(cells, self.usage.shape)
-        return replace(self, flag_codes=self.flag_codes.mask(hidden, FLAGS.index("missing")))
+        return self.flagging(cells, "missing")
 
     def renamed(self, area_ids: pd.Index) -> Panel:
         """Return the same areas under other ids."""
-        return self._with_frames([f.set_axis(area_ids.rename("area_id")) for f in self._frames])
+        return self.with_frames([f.set_axis(area_ids.rename("area_id")) for f in self.frames])
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row per cell: ``area_id, month, usage, households, hec, flag, unit``."""
@@ -137,9 +184,10 @@ class Panel(Result):
         })  # fmt: skip
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Return ``panel.csv`` and, for bills, ``ledger.csv``."""
+        """Return ``panel.csv`` and any ``ledger.csv`` and ``read_cycles.csv``."""
         ledger = {} if self.ledger is None else {"ledger.csv": self.ledger.assign(unit=self.unit)}
-        return {"panel.csv": self.to_frame(), **ledger}
+        cycles = {} if self.read_cycles is None else {"read_cycles.csv": self.read_cycles}
+        return {"panel.csv": self.to_frame(), **ledger, **cycles}
 
     def _summary(self) -> Summary:
         return [
@@ -149,14 +197,25 @@ class Panel(Result):
         ]
 
     @property
-    def _frames(self) -> list[pd.DataFrame]:
+    def frames(self) -> list[pd.DataFrame]:
+        """``usage``, ``households``, ``published_hec`` and ``flag_codes``."""
         return [self.usage, self.households, self.published_hec, self.flag_codes]
 
-    def _with_frames(self, frames: list[pd.DataFrame]) -> Panel:
+    def with_frames(self, frames: list[pd.DataFrame]) -> Panel:
+        """Return the panel with other `frames`."""
         usage, households, hec, flags = frames
         return replace(
             self, usage=usage, households=households, published_hec=hec, flag_codes=flags
         )
+
+    def _reindexed(self, **axis: pd.Index) -> Panel:
+        flags = self.flag_codes.reindex(**axis, fill_value=FLAGS.index("missing"))
+        return self.with_frames([*(frame.reindex(**axis) for frame in self.frames[:-1]), flags])
+
+
+def usual_size(use: pd.DataFrame) -> np.ndarray:
+    """Return a column with the median size of each area's use, whichever its sign."""
+    return nanmedian(np.abs(use.to_numpy()), axis=1)[:, None]
 
 
 def months_between(months: pd.PeriodIndex, first: str | None, last: str | None) -> pd.PeriodIndex:

@@ -34,6 +34,7 @@ def read_usage(
     areas: pd.DataFrame | None = None,
     columns: Mapping[str, str] | None = None,
     customer_class: str | Sequence[str] = (),
+    without_solar: bool = False,
     id_pattern: str | None = None,
     fuel: str | None = None,
     unit: str | None = None,
@@ -59,14 +60,17 @@ def read_usage(
         with one column per month. Where files conflict, the later one wins. Bills may also
         come from a DuckDB file or relation.
     areas
-        With a ``households`` column, for totals without counts; or polygons, for bills that have
-        coordinates.
+        With a ``households`` column, which gives counts to totals that have none; or polygons, for
+        bills that have coordinates.
     columns
         From a role to the column that plays it, where the usual names do not do. Totals have the
         roles in `ecmicro.io.usage_columns.ROLES`, and bills those in
         `ecmicro.io.bill_columns.ROLES`.
     customer_class
         The class to read, or several to add up. The residential ones by default.
+    without_solar
+        Leave out homes with rooftop solar: those with a flag or a net-metering rate and, in bills,
+        accounts with any export or several negative bills.
     id_pattern
         A regular expression for the id within its cell.
     fuel
@@ -116,6 +120,7 @@ def read_usage(
         sheet=sheet,
         decimal=decimal,
         table=table,
+        without_solar=without_solar,
     )
     sources, privacy = sources_of(source), Privacy(min_accounts, max_share)
     require_applicable(sources, options)

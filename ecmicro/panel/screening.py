@@ -1,7 +1,5 @@
 """Which cells must not be used, and lesser anomalies that are only reported."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -9,13 +7,17 @@ from ecmicro.core.errors import InputError
 from ecmicro.core.findings import MOST_EXAMPLES, Finding, finding_if_any, severity_of
 from ecmicro.core.privacy import Privacy
 from ecmicro.core.statistics import MAD_TO_SD, nanmedian
-from ecmicro.panel.panel import FLAGS, FULL_COVERAGE, Panel
+from ecmicro.panel.low_rank import AREAS_PER_COMPONENT, low_rank_residuals
+from ecmicro.panel.panel import FLAGS, FULL_COVERAGE, Panel, usual_size
 
 # Weather moves a month's use by tens of per cent; billing errors move it by multiples.
 GROSS_RATIO = 2.5
 GROSS_RATIO_WITHOUT_HISTORY = 5.0
 GROSS_SDS = 6.0
 LARGEST_WEATHER_RATIO = 1.6
+SPIKE_RATIO, SPIKE_SDS = 1.4, 5.0
+# Solar output rises and falls over months, so its dip has a shoulder that is partly as deep.
+SHOULDER = (0.25, 0.75)
 COUNT_JUMP_RATIO = 1.25
 COUNT_JUMP_HOUSEHOLDS = 25
 PLAUSIBLE_HEC = {"kWh": (20, 20_000), "therms": (1, 1_000)}
@@ -25,7 +27,10 @@ FLAG_MEANINGS = {
     "suppressed": "Cells are withheld: they have no value, or no customers.",
     "masked": "Cells have too few accounts to show, or one account has too much of their use.",
     "no_households": "Cells have a total but no household count.",
-    "not_positive": "Use is zero or negative, as with net metering or a value not reported.",
+    "not_positive": "Use is zero, as where none was reported, or negative out of season.",
+    "incomplete": "Months lack one of the bills that cover them.",
+    "spike": f"Use is over {SPIKE_RATIO} times, or under 1/{SPIKE_RATIO} of, what similar areas "
+    "give for that month.",
     "gross_error": f"Use is over {GROSS_RATIO} times, or under 1/{GROSS_RATIO} of, what the area's "
     "own history gives for that month.",
 }
@@ -62,10 +67,56 @@ def gross_errors(log_daily: np.ndarray, month_of_year: np.ndarray) -> np.ndarray
     return confirmed & (size > np.log10(GROSS_RATIO)) & (size > np.minimum(GROSS_SDS * spread, 1))
 
 
-def with_gross_errors_flagged(panel: Panel) -> Panel:
-    """Return the panel with a flag on its gross errors too."""
-    gross = gross_errors(panel.log_hec_per_day.to_numpy(), panel.months.month.to_numpy())
-    return replace(panel, flag_codes=panel.flag_codes.mask(gross, FLAGS.index("gross_error")))
+def screened(panel: Panel) -> Panel:
+    """Flag gross errors and spikes, and keep the low and negative use of net metering as data."""
+    not_positive = panel.flag_codes.to_numpy() == FLAGS.index("not_positive")
+    published = panel.published_hec if panel.has_hec else panel.usage
+    exporting = not_positive & (published.to_numpy() < 0) & (panel.unit == "kWh")
+    exporting &= (published.where(panel.usable | exporting).sum(axis=1) > 0).to_numpy()[:, None]
+    panel = panel.flagging(exporting, "")
+    daily, month_of_year = panel.use / panel.months.days_in_month.to_numpy(), panel.months.month
+    # Negative use is screened as the lowest that is of any account.
+    log_daily = np.log10(np.where(exporting, 0.02 * usual_size(daily), daily))
+    dips = _seasonal_dips(panel)
+    gross = gross_errors(log_daily, month_of_year.to_numpy()) & ~dips
+    panel = panel.flagging(gross, "gross_error")
+    odd = spikes(panel.log_daily) & ~dips
+    lone = (exporting.sum(axis=1, keepdims=True) == 1) & ~dips
+    return panel.flagging(odd, "spike").flagging((gross | odd | lone) & exporting, "not_positive")
+
+
+def spikes(log_daily: np.ndarray) -> np.ndarray:
+    """Mark the cells that are far from what similar areas give, for a moment and in one year."""
+    if np.isfinite(log_daily).any(axis=1).sum() < AREAS_PER_COMPONENT:
+        return np.zeros(log_daily.shape, bool)
+    residuals, sd = low_rank_residuals(log_daily)
+    limit = np.maximum(np.log10(SPIKE_RATIO), SPIKE_SDS * sd)
+    rows, columns = np.nonzero(np.abs(residuals) > limit)
+    marked = np.zeros(log_daily.shape, bool)
+    padded = np.pad(residuals, [(0, 0), (36, 36)], constant_values=np.nan)
+    own, still = residuals[rows, columns], np.ones(len(rows), bool)
+    # A lasting change of level is no spike, nor is a peak that the area has every year.
+    for offsets in (range(-6, 0), range(1, 7), (-36, -24, -12, 12, 24, 36)):
+        usual = nanmedian(padded[rows[:, None], columns[:, None] + 36 + np.array(offsets)], axis=1)
+        still &= np.abs(own - np.nan_to_num(usual)) > limit[rows, 0] / 2
+    marked[rows[still], columns[still]] = True
+    return marked
+
+
+def _seasonal_dips(panel: Panel) -> np.ndarray:
+    """Mark the low cells that lie at the bottom of a gradual fall in use."""
+    use = panel.use.to_numpy() / panel.months.days_in_month.to_numpy()
+    use = use / usual_size(pd.DataFrame(use))
+    depth = np.nan_to_num(nanmedian(use, axis=0)) - use
+    rows, columns = np.nonzero((depth > 0.25) & (panel.unit == "kWh"))
+    around = np.pad(depth, [(0, 0), (2, 2)])[
+        rows[:, None], columns[:, None] + np.array([0, 1, 3, 4])
+    ]
+    share = around / depth[rows, columns, None]
+    gradual = ((share > SHOULDER[0]) & (share < SHOULDER[1])).any(axis=1)
+    marked = np.zeros(use.shape, bool)
+    marked[rows[gradual], columns[gradual]] = True
+    return marked
 
 
 def require_usable(panel: Panel, source: str, privacy: Privacy) -> None:
@@ -87,10 +138,18 @@ def require_usable(panel: Panel, source: str, privacy: Privacy) -> None:
 
 def screening_findings(panel: Panel) -> list[Finding]:
     """Report the flags, and what is odd but still used."""
-    findings = _coverage(panel)
+    absent = (panel.flag_codes.to_numpy() == FLAGS.index("missing")).all(axis=0)
+    findings = _coverage(panel, absent)
     for flag, meaning in FLAG_MEANINGS.items():
-        flagged = panel.flag_codes.to_numpy() == FLAGS.index(flag)
+        flagged = (panel.flag_codes.to_numpy() == FLAGS.index(flag)) & ~absent
         findings += cell_finding(panel, flag, flagged, meaning, "They are flagged and not used.")
+    findings += cell_finding(
+        panel,
+        "net_export",
+        panel.use.to_numpy() < 0,
+        "Use is negative, as when it is net of rooftop solar.",
+        "It is used as it is, except that models of log use take a floor in its place.",
+    )
     return findings + _count_jumps(panel) + _identical_series(panel) + _odd_level(panel)
 
 
@@ -108,18 +167,28 @@ def cell_finding(
     return [Finding(code, int(marked.sum()), message, action, examples, severity_of(share))]
 
 
-def _coverage(panel: Panel) -> list[Finding]:
-    """Report the stretches of months in which the files hold few of their usual customers."""
-    low = np.flatnonzero(panel.coverage < FULL_COVERAGE)
-    runs = np.split(low, np.flatnonzero(np.diff(low) > 1) + 1) if len(low) else []
-    examples = tuple(
-        " to ".join(dict.fromkeys(map(str, panel.months[run[[0, -1]]])))
-        + f", with {panel.coverage.iloc[run].mean():.0%}"
-        for run in sorted(runs, key=len, reverse=True)[:MOST_EXAMPLES]
+def _coverage(panel: Panel, absent: np.ndarray) -> list[Finding]:
+    """Report the stretches of months that the files lack, or in which they hold few customers."""
+
+    def stretches(marked: np.ndarray, code: str, message: str, action: str) -> list[Finding]:
+        if not len(at := np.flatnonzero(marked)):
+            return []
+        runs = sorted(np.split(at, np.flatnonzero(np.diff(at) > 1) + 1), key=len, reverse=True)
+        examples = tuple(
+            " to ".join(dict.fromkeys(map(str, panel.months[run[[0, -1]]])))
+            + (f", with {held:.0%}" if (held := panel.coverage.iloc[run].mean()) else "")
+            for run in runs[:MOST_EXAMPLES]
+        )
+        return [Finding(code, len(at), message, action, examples, "major")]
+
+    return stretches(
+        absent, "missing_months", "Whole months are in none of the files.", "They are left empty."
+    ) + stretches(
+        (panel.coverage.to_numpy() < FULL_COVERAGE) & ~absent,
+        "low_coverage",
+        f"In some months the files hold under {FULL_COVERAGE:.0%} of their usual customers.",
+        "Those counts are no area's or zone's size, and those months count for less in zones.",
     )
-    message = f"In some months the files hold under {FULL_COVERAGE:.0%} of their usual customers."
-    action = "Those counts are no area's or zone's size, but their use per household is used."
-    return [Finding("low_coverage", len(low), message, action, examples, "major")] * bool(runs)
 
 
 def _count_jumps(panel: Panel) -> list[Finding]:
@@ -141,9 +210,8 @@ def _count_jumps(panel: Panel) -> list[Finding]:
 
 
 def _identical_series(panel: Panel) -> list[Finding]:
-    hec = panel.hec[
-        (panel.usable.sum(axis=1) >= 6) & (panel.hec.max(axis=1) > panel.hec.min(axis=1))
-    ]
+    use = panel.use
+    hec = use[(panel.usable.sum(axis=1) >= 6) & (use.max(axis=1) > use.min(axis=1))]
     digests = pd.util.hash_pandas_object(hec, index=False)
     twins = digests[digests.duplicated(keep=False)]
     return finding_if_any(

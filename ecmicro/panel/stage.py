@@ -59,7 +59,7 @@ READ_USAGE = Stage(
     [USAGE, CALENDARISATION, PRIVACY],
     [Need("area totals or bills", USAGE["files"])],
     after=("areas",),
-    files=("panel.csv", "ledger.csv"),
+    files=("panel.csv", "ledger.csv", "read_cycles.csv"),
     restore=_read_usage,
     required=True,
 )

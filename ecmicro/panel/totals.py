@@ -274,7 +274,7 @@ def _added_finding(level: str, count: int, size: int, tables: list[UsageRows]) -
     roles = (
         ("direction", "part")
         if level == "parts"
-        else ("class", "schedule", "heating", "programme", "segment")
+        else ("class", "schedule", "heating", "programme", "segment", "solar")
     )
     names = [column for each in tables for column in each.columns.labels.of(*roles)]
     names = names or [column for each in tables for column in each.columns.usage]

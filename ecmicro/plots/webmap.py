@@ -52,11 +52,9 @@ def zone_map(zoning: Zoning, images: Sequence[ImageLayer] = (), title: str = "Zo
     """Return a map with a layer each for zones, confidence, use and income."""
     areas, unit = zoning.areas, zoning.panel.unit
     use_title = f"Use ({unit} per household a month)"
-    layers = [
-        zone_layer(zoning.zones),
-        confidence_layer(zoning),
-        quantile_layer(areas.hec, use_title, "viridis"),
-    ]
+    layers = [zone_layer(zoning.zones), confidence_layer(zoning)]
+    if has_hec := zoning.panel.has_hec:
+        layers.append(quantile_layer(areas.hec, use_title, "viridis"))
     if "income" in areas and areas.income.notna().any():
         layers.append(quantile_layer(areas.income, "Income", "cividis"))
     facts = {
@@ -64,7 +62,7 @@ def zone_map(zoning: Zoning, images: Sequence[ImageLayer] = (), title: str = "Zo
         "Name": areas.get("name"),
         "Zone": areas.zone,
         "Confidence": _spelled(areas.confidence, "{:.0%}"),
-        "Use": _spelled(areas.hec, f"{{:,.0f}} {unit} a month"),
+        "Use": _spelled(areas.hec, f"{{:,.0f}} {unit} a month") if has_hec else None,
         "Households": _spelled(zoning.territory.households, "{:,.0f}"),
         "Income": _spelled(areas.income, "{:,.0f}") if "income" in areas else None,
     }

@@ -37,6 +37,7 @@ def customers_of_means(panel: Panel, spread: float | None = None) -> Customers:
     spread = SPREAD if spread is None else spread
     sigma, shares = np.sqrt(np.log1p(spread**2)), np.diff(CLASS_EDGES)
     multiples = np.diff(ndtr(ndtri(CLASS_EDGES) - sigma)) / shares
+    panel.require_hec("Revenue")
     counts = panel.households.where(panel.usable)
     if counts.isna().all(axis=None):
         raise InputError(

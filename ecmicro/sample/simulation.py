@@ -1,4 +1,4 @@
-"""The invented city's use of electricity, and the defects of its published figures."""
+"""The invented city's use of electricity, and its weather stations."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import shapely
 
 from ecmicro.core.errors import InputError, count_of
 from ecmicro.core.limits import MOST_AREAS
+from ecmicro.sample import publishing
 from ecmicro.sample.city import lay_out_areas, smooth_noise, terrain, to_lonlat
 from ecmicro.sample.climate import Weather, degrees_above, draw_weather
 
@@ -63,6 +64,10 @@ def simulate_city(
     noise: float = 1.0,
     contrast: float = 1.0,
     defects: bool = True,
+    solar: float = 0.0,
+    two_month: float = 0.0,
+    spikes: float = 0.0,
+    coverage: float = 1.0,
     seed: int = 0,
 ) -> SimulatedCity:
     """Simulate a coastal city with four microclimates.
@@ -79,7 +84,17 @@ def simulate_city(
     contrast
         Scales the differences in climate. At 0 the city has no zones.
     defects
-        Add suppressed cells, gaps, gross errors and net-metered areas.
+        Add suppressed cells, gaps, gross errors and negative months.
+    solar
+        The share of homes with rooftop solar, from 0 to 1. It varies over the map with no regard
+        to climate, use is net of its output, and the areas get a column ``solar_share``.
+    two_month
+        The share of the map that is read every two months, along routes of odd or even months,
+        with use booked in the month billed.
+    spikes
+        The share of cells that are from 1.5 to 3 times too high.
+    coverage
+        The share of the customers that one quarter in four holds.
     seed
         The same seed gives the same city.
 
@@ -100,14 +115,24 @@ def simulate_city(
         raise InputError(f"A sample has from {FEWEST_AREAS} to {MOST_AREAS:,} areas, not {size:,}.")
     if seed < 0:
         raise InputError("The seed cannot be negative.")
-    layout_rng, weather_rng, use_rng, defect_rng = np.random.default_rng(seed).spawn(4)
+    if not all(0 <= share <= 1 for share in (solar, two_month, spikes, coverage)):
+        raise InputError("solar, two_month, spikes and coverage are shares from 0 to 1.")
+    layout_rng, weather_rng, use_rng, defect_rng, *others = np.random.default_rng(seed).spawn(8)
     areas, xy = lay_out_areas(size, layout_rng)
     weather = draw_weather(pd.period_range(FIRST_MONTH, periods=months, freq="M"), weather_rng)
     hec = _use_per_household(areas, xy, weather, noise, contrast, use_rng)
+    if solar:
+        areas["solar_share"], hec = _net_of_solar(hec, xy, weather.months, solar, others[0])
     growth = np.outer(use_rng.normal(0.005, 0.005, size), np.arange(months) / 12)
     households = np.round(areas.households.to_numpy()[:, None] * (1 + growth))
-    kwh = np.round(hec * households)
-    published = _add_defects(kwh, households, defect_rng) if defects else np.ones(hec.shape, bool)
+    kwh = hec * households
+    publishing.thin_out(kwh, households, coverage, others[1])
+    on_schedule = publishing.book_by_route(kwh, xy, two_month, others[2])
+    publishing.add_spikes(kwh, spikes, others[3])
+    kwh = np.round(kwh)
+    published = on_schedule & (
+        publishing.add_defects(kwh, households, defect_rng) if defects else True
+    )
     rows, columns = np.nonzero(published)
     usage = pd.DataFrame({
         "area_id": areas.index[rows],
@@ -142,29 +167,26 @@ def _use_per_household(
     )
     daily = 1 + heating * degrees_above(-tmean, -HEATING_BALANCE_C)
     daily += cooling * degrees_above(tmean, COOLING_BALANCE_C)
-    sun = 1 + 0.45 * np.cos(2 * np.pi * (months.month.to_numpy() - 6.3) / 12)
     solar = noise * 0.004 * rng.exponential(size=(size, 1)) * np.arange(len(months)) / 12
-    daily *= np.exp(-solar * sun)
+    daily *= np.exp(-solar * _sunshine(months))
     daily[:, 1:] = (1 - BILLING_LAG) * daily[:, 1:] + BILLING_LAG * daily[:, :-1]
     sampling = 0.35 / np.sqrt(areas.households.to_numpy())[:, None]
     wobble = sampling * rng.normal(size=daily.shape) + 0.008 * smooth_noise(xy, 5, rng, len(months))
     return base * daily * 10 ** (noise * wobble) * months.days_in_month.to_numpy()
 
 
-def _add_defects(kwh: np.ndarray, households: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Spoil the figures in place, and return which cells are published at all."""
-    size, months = kwh.shape
-    count = size // 100 + 1
-    withheld, patchy, late, mistyped, solar = rng.permutation(size)[: 5 * count].reshape(5, count)
-    published = np.ones(kwh.shape, bool)
-    hidden = np.zeros(kwh.shape, bool)
-    hidden[withheld] = True
-    hidden[patchy] = rng.random((count, months)) < 0.3
-    published[late] = np.arange(months) >= rng.integers(0, months // 2 + 1, (count, 1))
-    kwh[mistyped, rng.integers(0, months, count)] *= rng.choice([10, 100], count)
-    kwh[solar, rng.integers(0, months, count)] *= -0.05
-    kwh[hidden] = households[hidden] = 0
-    return published
+def _net_of_solar(
+    hec: np.ndarray, xy: np.ndarray, months: pd.PeriodIndex, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each area's share of solar homes, and use net of panels that offset most of a year."""
+    adoption = np.exp(0.7 * smooth_noise(xy, 8, rng) + 0.3 * rng.normal(size=(len(xy), 1)))
+    shares = np.minimum(share * adoption / adoption.mean(), 0.9).round(3)
+    output = 0.9 * _sunshine(months) * months.days_in_month.to_numpy() / 30.4
+    return shares[:, 0], hec - shares * hec.mean(axis=1, keepdims=True) * output
+
+
+def _sunshine(months: pd.PeriodIndex) -> np.ndarray:
+    return 1 + 0.45 * np.cos(2 * np.pi * (months.month.to_numpy() - 6.3) / 12)
 
 
 def _stations(

@@ -46,6 +46,7 @@ def area_table(zoning: Zoning, covariates: Sequence[str] = ()) -> pd.DataFrame:
 def chosen_covariates(zoning: Zoning, covariates: Covariates) -> list[str]:
     """Return the covariates asked for; by default log income, where the areas have incomes."""
     require_zoning(zoning)
+    zoning.panel.require_hec("A model of each zone")
     if covariates is None:
         areas = zoning.territory.areas
         return ["log_income"] if "income" in areas and areas["income"].notna().any() else []

@@ -105,6 +105,7 @@ def fill_panel(panel: Panel, areas: gpd.GeoDataFrame, *, use_income: bool = True
     >>> cells.flag.tolist(), cells.unit.tolist()
     (['missing'], ['kWh'])
     """
+    panel.require_hec("Imputation")
     if not panel.usable.any(axis=None):
         raise InputError("No cell of the panel is usable, so there is nothing to estimate from.")
     areas = on_panel_ids(areas, panel)

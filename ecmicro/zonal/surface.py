@@ -180,6 +180,7 @@ def krige_surface(
     >>> list(surface.bands), surface.unit
     (['mean', 'sd', 'lower', 'upper'], 'kWh per household a month')
     """
+    panel.require_hec("A surface")
     areas = on_panel_ids(areas, panel)
     log_use = log_average_use(panel).reindex(areas.index)
     if log_use.isna().all():

@@ -6,11 +6,12 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ecmicro.core.errors import InputError
 from ecmicro.core.neighbours import adjacency
 from ecmicro.zones.problem import Problem, Settings
-from ecmicro.zones.profiles import filled_log_hec
+from ecmicro.zones.profiles import filled_log_use
 from ecmicro.zones.scores import zone_means
 from ecmicro.zones.territory import Territory
 
@@ -83,7 +84,7 @@ def _normalised(problem: Problem) -> np.ndarray:
     territory, normalise = problem.territory, problem.settings.normalise or "sum"
     if normalise == "profile":
         return territory.seasons.typical
-    series = filled_log_hec(territory.panel, territory.seasons)
+    series = filled_log_use(territory.panel, territory.seasons)
     series = series[:, territory.seasons.month_has_data]
     if normalise == "mean":
         return series - series.mean(axis=1, keepdims=True)
@@ -102,10 +103,16 @@ def _ward(problem: Problem) -> np.ndarray:
 
     territory = problem.territory
     neighbours = territory.neighbours.select(territory.has_data)
-    model = AgglomerativeClustering(
-        problem.settings.n_zones, connectivity=adjacency(len(neighbours), neighbours.pairs)
-    )
     features = problem.with_variables(territory.seasons.typical)[territory.has_data]
+    # Detached land is tied to the area of the mainland that it is most like, however far away.
+    masses = neighbours.land_masses
+    mainland = np.flatnonzero(masses == np.bincount(masses).argmax())
+    likest = mainland[KDTree(features[mainland]).query(zone_means(features, masses))[1]]
+    ties = np.column_stack([np.unique(masses, return_index=True)[1], likest])
+    pairs = np.vstack([neighbours.contacts, np.delete(ties, masses[mainland[0]], axis=0)])
+    model = AgglomerativeClustering(
+        problem.settings.n_zones, connectivity=adjacency(len(neighbours), pairs)
+    )
     return territory.expand(model.fit_predict(features))
 
 

@@ -107,13 +107,17 @@ def _misfits(profiles: np.ndarray, codes: np.ndarray, known: np.ndarray) -> np.n
 
 def _adjoining(territory: Territory, codes: np.ndarray) -> np.ndarray:
     """Mark, for each area, the zones of its neighbours."""
-    graph = adjacency(len(codes), territory.neighbours.pairs)
+    graph = adjacency(len(codes), territory.neighbours.contacts)
     return graph @ (codes[:, None] == np.arange(codes.max() + 1)).astype(np.float32) > 0
 
 
 def _grown(territory: Territory, codes: np.ndarray, misfits: np.ndarray) -> np.ndarray:
     codes = codes.copy()
-    best = misfits.argmin(axis=1)
+    best, masses = misfits.argmin(axis=1), territory.neighbours.land_masses
+    # Detached land without a zone takes the one that it is most like as a whole.
+    of_masses = zone_means(misfits, masses, territory.has_data.astype(float)).argmin(axis=1)
+    detached = territory.has_data & ~np.isin(masses, masses[codes >= 0])
+    codes[detached] = of_masses[masses[detached]]
     while True:
         choices = _adjoining(territory, codes)
         reached = (codes < 0) & territory.has_data & choices.any(axis=1)

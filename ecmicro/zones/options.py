@@ -51,6 +51,13 @@ _OF_THE_SEARCH = (
         flag="--variable",
         when=(*_SPATIAL, "kmeans", "ward"),
     ),
+    Option(
+        "adjust_for",
+        Names,
+        "A column, such as the share of homes with solar, whose effect is removed first.",
+        "COLUMN",
+        when=(*_SPATIAL, "ward", "dtw", "softdtw", "kshape"),
+    ),
     Option("variable_share", float, default=0.25, flag=False, needs=("variables",)),
 )
 DRAWING = Options("zones", *(replace(each, excludes=("existing",)) for each in _OF_THE_SEARCH))

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ecmicro.core.statistics import MAD_TO_SD, nanmedian
-from ecmicro.panel.panel import Panel
+from ecmicro.core.neighbours import adjacency
+from ecmicro.core.statistics import MAD_TO_SD, least_squares, nanmedian
+from ecmicro.panel.low_rank import low_rank_residuals, student_weights, with_sd
+from ecmicro.panel.panel import FULL_COVERAGE, LOG_KNEE, Panel
 
 # Each month is winsorised across years at this many robust standard deviations from its median.
 WINSOR_SDS = 2.0
+# That median is of the years with at least this share of the best one's weight.
+CREDIBLE_WEIGHT = 0.2
+FEWEST_FOR_A_LEVEL = 4
+# The ridge penalty on an area's response to its log10 coverage, which few months may show.
+COVERAGE_PENALTY = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +31,9 @@ class Seasons:
     years
         Areas by years by calendar months, about that year's level and with the shared weather
         of each month removed; NaN where unusable.
+    weights
+        Shaped like ``years``: up to 1, less for a cell that is outlying or holds few of its area's
+        customers, and 0 where unusable.
     baseline
         Areas by months of the panel: all that was removed.
     months
@@ -33,6 +43,7 @@ class Seasons:
     """
 
     years: np.ndarray
+    weights: np.ndarray
     baseline: np.ndarray
     months: np.ndarray
     month_has_data: np.ndarray
@@ -68,8 +79,8 @@ class Seasons:
 
     def profiles(self, year_weights: np.ndarray) -> np.ndarray:
         """Return the profiles that a weighting of the years gives."""
-        total = np.einsum("aym,y->am", self._winsorised_or_zero, year_weights)
-        weight = np.einsum("aym,y->am", self.observed, year_weights)
+        total = np.einsum("aym,y->am", self._weighted, year_weights)
+        weight = np.einsum("aym,y->am", self.weights, year_weights)
         profiles = _completed(total / np.where(weight > 0, weight, np.nan))
         return profiles - profiles.mean(axis=1, keepdims=True)
 
@@ -86,7 +97,8 @@ class Seasons:
 
     @cached_property
     def _from_median(self) -> np.ndarray:
-        return self.years - nanmedian(self.years, axis=1)[:, None]
+        credible = self.weights >= CREDIBLE_WEIGHT * self.weights.max(axis=1, keepdims=True)
+        return self.years - nanmedian(np.where(credible, self.years, np.nan), axis=1)[:, None]
 
     @cached_property
     def _area_sds(self) -> np.ndarray:
@@ -104,27 +116,43 @@ class Seasons:
         return self.years - self._from_median + np.clip(self._from_median, -limit, limit)
 
     @cached_property
-    def _winsorised_or_zero(self) -> np.ndarray:
-        return np.nan_to_num(self._winsorised)
+    def _weighted(self) -> np.ndarray:
+        return np.nan_to_num(self._winsorised) * self.weights
 
 
-def split_seasons(panel: Panel) -> Seasons:
-    """Decompose the panel. Its years are runs of twelve months from its first month."""
-    log_daily = panel.log_hec_per_day.to_numpy()
+def split_seasons(panel: Panel, pairs: np.ndarray | None = None) -> Seasons:
+    """Decompose the panel. Its years are runs of twelve months from its first month.
+
+    ``pairs`` are the positions of neighbouring areas, if they are known.
+    """
+    log_daily = panel.log_daily
     areas, length = log_daily.shape
-    padded = np.pad(log_daily, [(0, 0), (0, -length % 12)], constant_values=np.nan)
-    values = padded.reshape(areas, -1, 12)
-    drift = _drift(values)[:, None, None] * (np.arange(12) - 5.5)
-    level = _mean(values - drift, axis=(1, 2))
-    shape = np.zeros((areas, 1, 12))
+    share = _customer_share(panel)
+    values, weights, coverage = (
+        np.pad(each, [(0, 0), (0, -length % 12)], constant_values=blank).reshape(areas, -1, 12)
+        for each, blank in (
+            (log_daily, np.nan),
+            (_corroboration(log_daily, pairs) * np.sqrt(share), 0),
+            (np.log10(share), 0),
+        )
+    )
+    trend = _drift(values)[:, None, None] * np.arange(values[0].size).reshape(-1, 12)
+    drift, coverage = trend, coverage - _mean(coverage, 2, weights)
+    level, shape = _mean(values - drift, (1, 2), weights), np.zeros((areas, 1, 12))
+    # A few months are too few for a level of their own, which would take away all that they say.
+    own_level = np.isfinite(values).sum(axis=2, keepdims=True) >= FEWEST_FOR_A_LEVEL
     # Levels and shapes are backfitted, so that a year that lacks its summer is not a low year.
-    for _ in range(3):
-        shared = _mean(values - drift - level - shape, axis=0)
-        level = _mean(values - drift - shared - shape, axis=2)
-        shape = np.nan_to_num(nanmedian(values - drift - shared - level, axis=1))[:, None]
-    shared = _mean(values - drift - level - shape, axis=0)
-    seen_years = np.isfinite(values).any(axis=2, keepdims=True)
-    level = np.where(seen_years, level, _mean(np.where(seen_years, level, np.nan), axis=1))
+    for _ in range(4):
+        shared = _mean(values - drift - level - shape, 0, weights)
+        rest = values - drift - shared - shape
+        level = np.where(own_level, _mean(rest, 2, weights), _mean(rest, (1, 2), weights))
+        shape = _mean(values - drift - shared - level, 1, weights)
+        if coverage.any():
+            # The customers who remain in a thin file may use more or less than those who left.
+            moment = np.nan_to_num(values - trend - shared - level - shape) * weights * coverage
+            size = (weights * coverage**2).sum(axis=(1, 2)) + COVERAGE_PENALTY
+            drift = trend + coverage * (moment.sum(axis=(1, 2)) / size)[:, None, None]
+    shared = _mean(values - drift - level - shape, 0, weights)
     season = _usual_year(np.where(np.isfinite(values).any(axis=0), shared, np.nan))
     baseline = drift + level + shared - season
     calendar = (panel.months[0].month - 1 + np.arange(12)) % 12 + 1
@@ -132,28 +160,82 @@ def split_seasons(panel: Panel) -> Seasons:
     order = order[np.isfinite(values).any(axis=(0, 1))[order]]
     return Seasons(
         np.ascontiguousarray((values - baseline)[:, :, order]),
+        np.ascontiguousarray(weights[:, :, order]),
         baseline.reshape(areas, -1)[:, :length],
         calendar[order],
         np.isfinite(log_daily).any(axis=0),
     )
 
 
-def filled_log_hec(panel: Panel, seasons: Seasons) -> np.ndarray:
-    """Return log10 use per household with each gap filled from the area's own level and shape."""
+def _corroboration(log_daily: np.ndarray, pairs: np.ndarray | None) -> np.ndarray:
+    """Weight each cell by how close it is to what similar areas give for the same month.
+
+    What its neighbours share of the difference is local weather, and is not held against it.
+    """
+    residuals = low_rank_residuals(log_daily)
+    weights = student_weights(residuals)
+    if pairs is None:
+        return weights
+    graph = adjacency(len(weights), pairs)
+    around = graph @ (weights * np.nan_to_num(residuals.values)) / (graph @ weights + 1e-3)
+    return student_weights(with_sd(residuals.values - around))
+
+
+def _customer_share(panel: Panel) -> np.ndarray:
+    """Return each cell's share of its area's usual customers, in months of low coverage; else 1."""
+    share = panel.households.div(panel.mean_households, axis=0).fillna(1).clip(1e-3, 1)
+    return np.where(panel.coverage < FULL_COVERAGE, share, 1.0)
+
+
+def adjusted_for(seasons: Seasons, attributes: np.ndarray, pairs: np.ndarray) -> Seasons:
+    """Return the seasons that the areas would have if all had the mean of some attributes.
+
+    The effects are estimated from differences between neighbours, who share a climate, so that an
+    attribute gets no credit for a climate that merely goes with it.
+
+    Parameters
+    ----------
+    attributes
+        Areas by attributes. An area with NaN is not adjusted for that one.
+    """
+    known = np.isfinite(attributes).all(axis=1) & seasons.observed.any(axis=(1, 2))
+    here, there = pairs[known[pairs].all(axis=1)].T
+    if not len(here):
+        return seasons
+    centred = np.nan_to_num(attributes - attributes[known].mean(axis=0))
+    design, steps = centred[here] - centred[there], seasons.typical[here] - seasons.typical[there]
+    effects = np.zeros((design.shape[1], steps.shape[1]))
+    # Neighbours across a true border do not share a climate, so outlying pairs are down-weighted.
+    for _ in range(10):
+        squares = np.square(steps - design @ effects).sum(axis=1, keepdims=True)
+        root = 1 / (1 + squares / (2 * np.median(squares) + 1e-20))
+        effects = least_squares(design * root, steps * root).coefficients
+    return replace(seasons, years=seasons.years - (centred @ effects)[:, None])
+
+
+def relative_use(profiles: np.ndarray) -> np.ndarray:
+    """Return daily use as a multiple of the area's level: the inverse of `Panel.log_daily`."""
+    knee = np.median(profiles, axis=1, keepdims=True) + np.log10(LOG_KNEE)
+    return 10 ** np.maximum(profiles, knee) * (1 + np.log(10) * np.minimum(profiles - knee, 0))
+
+
+def filled_log_use(panel: Panel, seasons: Seasons) -> np.ndarray:
+    """Return log10 monthly use with each gap filled from the area's own level and shape."""
     by_month = pd.DataFrame(seasons.typical, columns=seasons.months).reindex(
         columns=panel.months.month
     )
+    expected = seasons.baseline + np.nan_to_num(by_month.to_numpy())
+    expected += _mean(panel.log_daily - expected, axis=1)
     days = np.log10(panel.months.days_in_month.to_numpy())
-    expected = seasons.baseline + np.nan_to_num(by_month.to_numpy()) + days
-    expected += _mean(panel.log_hec.to_numpy() - expected, axis=1)
-    return np.where(panel.usable, panel.log_hec, expected)
+    return np.where(panel.usable, panel.log_daily, expected) + days
 
 
 def seasonal_profiles(panel: Panel) -> pd.DataFrame:
     """Return each area's typical year, which is what zones are drawn from.
 
     The area's level and trend, and the anomaly that all areas share in a month, are removed. Each
-    calendar month is then winsorised across years at two robust standard deviations, and averaged.
+    calendar month is then winsorised across years at two robust standard deviations, and averaged
+    with less weight on cells that are unlike those of similar areas or hold few customers.
 
     Parameters
     ----------
@@ -163,8 +245,8 @@ def seasonal_profiles(panel: Panel) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        Areas by ``month_of_year``, in log10 of daily use per household about the area's own level.
-        An area without a usable month is NaN.
+        Areas by ``month_of_year``, in log10 of daily use about the area's own level, and linear
+        where use is low. An area without a usable month is NaN.
 
     Examples
     --------
@@ -181,12 +263,13 @@ def seasonal_profiles(panel: Panel) -> pd.DataFrame:
     return profiles.where(panel.usable.any(axis=1), axis=0)
 
 
-def _mean(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
+def _mean(
+    values: np.ndarray, axis: int | tuple[int, ...], weights: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Return the mean of what is not NaN, or 0 where nothing is, keeping the axes."""
     seen = ~np.isnan(values)
-    return np.sum(values, axis, where=seen, keepdims=True) / np.maximum(
-        seen.sum(axis, keepdims=True), 1
-    )
+    total = np.sum(values * weights, axis, where=seen, keepdims=True)
+    return total / np.maximum((seen * weights).sum(axis, keepdims=True), 1e-300)
 
 
 def _usual_year(shared: np.ndarray) -> np.ndarray:
@@ -202,7 +285,8 @@ def _drift(values: np.ndarray) -> np.ndarray:
     if values.shape[1] < 2:
         return np.zeros(len(values))
     yearly_change = np.diff(values, axis=1).reshape(len(values), -1)
-    return np.nan_to_num(nanmedian(yearly_change, axis=1)) / 12
+    enough = np.isfinite(yearly_change).sum(axis=1) >= FEWEST_FOR_A_LEVEL
+    return np.where(enough, nanmedian(yearly_change, axis=1), 0) / 12
 
 
 def _completed(profiles: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from ecmicro.core.findings import Finding, finding_if_any
 from ecmicro.core.names import as_names
 from ecmicro.core.spelling import takes
 from ecmicro.panel.panel import Panel
+from ecmicro.zones.attributes import attribute_findings
 from ecmicro.zones.clustering import redraw, solve
 from ecmicro.zones.options import DRAWING
 from ecmicro.zones.pattern import pattern_findings
@@ -55,6 +56,7 @@ def find_zones(
     normalise: Normalisation | None = None,
     variables: str | Sequence[str] = (),
     variable_share: float | None = None,
+    adjust_for: str | Sequence[str] = (),
     neighbours: Graph | pd.DataFrame | None = None,
     seed: int = 0,
 ) -> Zoning:
@@ -86,6 +88,9 @@ def find_zones(
     variables, variable_share
         Columns of ``areas``, such as elevation, that join the clustering, and their share in it,
         0.25 by default.
+    adjust_for
+        Columns of ``areas``, such as the share of homes with solar or electric heating, whose
+        effect on the seasonal profiles is estimated between neighbours and removed.
     neighbours
         A libpysal graph, or a table of pairs of ids, in place of the areas that touch.
     seed
@@ -130,8 +135,9 @@ def find_zones(
         tuple(as_names(variables)),
         Settings.variable_share if variable_share is None else variable_share,
         seed,
+        tuple(as_names(adjust_for)),
     )
-    territory = match_territory(panel, areas, neighbours)
+    territory = match_territory(panel, areas, neighbours, settings.adjust_for)
     if len(territory.seasons.months) < FEWEST_MONTHS:
         raise InputError(
             f"Zones follow the seasons, so they need at least {FEWEST_MONTHS} months of data, and "
@@ -153,7 +159,7 @@ def zoning_of(territory: Territory, solution: Solution) -> Zoning:
         settings,
         partial(redraw, settings, quick=False),
         solution.curve,
-        _findings(territory),
+        _findings(territory) + attribute_findings(territory, solution.zones - 1),
     )
 
 

@@ -30,7 +30,9 @@ def _zone(work: Workspace, solution: Solution | None = None) -> Solution | None:
     graph = read_neighbour_pairs(given["neighbours"]) if "neighbours" in given else None
     shared: dict[str, Any] = {"neighbours": graph, "seed": work.seed}
     if solution:
-        zoning = zoning_of(match_territory(panel, areas, graph), solution)
+        zoning = zoning_of(
+            match_territory(panel, areas, graph, solution.settings.adjust_for), solution
+        )
     elif "existing" in given:
         zoning = assign_zones(panel, areas, zones_in(work, given["existing"]), **shared)
     else:

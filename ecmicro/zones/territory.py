@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,9 +17,10 @@ from ecmicro.core.errors import InputError, quote_some
 from ecmicro.core.findings import Finding, Severity, finding_if_any, severity_of
 from ecmicro.core.neighbours import Neighbours, distinct_pairs, find_neighbours
 from ecmicro.io.areas import as_areas, findings_of
+from ecmicro.io.attributes import numeric_attribute
 from ecmicro.io.ids import fullest_spelling, match_ids, respelled_finding, unmatched_error
 from ecmicro.panel.panel import Panel
-from ecmicro.zones.profiles import Seasons, split_seasons
+from ecmicro.zones.profiles import Seasons, adjusted_for, split_seasons
 
 if TYPE_CHECKING:
     from libpysal.graph import Graph
@@ -29,12 +31,16 @@ FEWEST_MATCHED_SHARE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Territory:
-    """The areas that get a zone, in the order of their ids, so that row order never matters."""
+    """The areas that get a zone, in the order of their ids, so that row order never matters.
+
+    ``adjust_for`` names the columns of the areas whose effect is taken out of the seasons.
+    """
 
     panel: Panel
     areas: gpd.GeoDataFrame
     neighbours: Neighbours
     findings: tuple[Finding, ...]
+    adjust_for: tuple[str, ...] = ()
 
     @cached_property
     def has_data(self) -> np.ndarray:
@@ -43,7 +49,14 @@ class Territory:
 
     @cached_property
     def seasons(self) -> Seasons:
-        return split_seasons(self.panel)
+        return self.adjusted(split_seasons(self.panel, self.neighbours.contacts), self.adjust_for)
+
+    def adjusted(self, seasons: Seasons, names: Sequence[str]) -> Seasons:
+        """Return the seasons without the effect of these columns of the areas."""
+        if not names:
+            return seasons
+        columns = np.column_stack([numeric_attribute(self.areas, name) for name in names])
+        return adjusted_for(seasons, columns, self.neighbours.contacts)
 
     @property
     def period(self) -> str:
@@ -125,7 +138,10 @@ def severity_by_households(
 
 
 def match_territory(
-    panel: Panel, areas: gpd.GeoDataFrame, graph: Graph | pd.DataFrame | None = None
+    panel: Panel,
+    areas: gpd.GeoDataFrame,
+    graph: Graph | pd.DataFrame | None = None,
+    adjust_for: Sequence[str] = (),
 ) -> Territory:
     """Match the panel to the areas.
 
@@ -167,7 +183,7 @@ def match_territory(
     )
     areas = areas[kept]
     neighbours = Neighbours(centres_km(areas), neighbours.select(kept[near]).contacts)
-    territory = Territory(panel.select(areas.index), areas, neighbours, ())
+    territory = Territory(panel.select(areas.index), areas, neighbours, (), tuple(adjust_for))
     findings += finding_if_any(
         "no_usable_month",
         areas.index[~territory.has_data],

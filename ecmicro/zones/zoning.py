@@ -22,6 +22,7 @@ from ecmicro.io.pairs import read_zone_table
 from ecmicro.panel.panel import Panel
 from ecmicro.zones.pattern import Pattern, assess_pattern
 from ecmicro.zones.problem import Settings
+from ecmicro.zones.profiles import relative_use
 from ecmicro.zones.scores import Holdout, Redraw, fit_of, hold_out, pieces_by_zone, zone_means
 from ecmicro.zones.selection import PieceTradeOff, ZoneCountCurve, trade_off_pieces
 from ecmicro.zones.territory import Territory
@@ -144,7 +145,7 @@ class Zoning(Result):
     def cycles(self) -> pd.DataFrame:
         """Each zone's mean year: daily use per household, in per cent above its own average."""
         seasons = self.territory.seasons
-        use = 10 ** (seasons.typical + self.panel.level.fillna(0).to_numpy()[:, None])
+        use = relative_use(seasons.typical) * 10 ** self.panel.level.fillna(0).to_numpy()[:, None]
         means = zone_means(use, self.codes, self._weights)
         means[~means.any(axis=1)] = np.nan
         months = pd.Index(seasons.months, name="month_of_year")
@@ -159,7 +160,7 @@ class Zoning(Result):
         by_zone = pd.DataFrame({
             "areas": self.territory.has_data,
             "households": self.territory.households,
-            "usage": (self.panel.hec * cells).sum(axis=1),
+            "usage": (self.panel.hec * cells).sum(axis=1, min_count=1),
             "household_months": cells.sum(axis=1),
             "confidence": self.confidence.where(self.territory.has_data),
         }).groupby(self.codes)  # fmt: skip
@@ -169,7 +170,7 @@ class Zoning(Result):
             "areas_without_data": by_zone.size() - by_zone.areas.sum(),
             "households": by_zone.households.sum(min_count=1).round(),
             "pieces": pieces_by_zone(self.territory.neighbours, self.codes),
-            "hec": by_zone.usage.sum() / by_zone.household_months.sum(),
+            "hec": by_zone.usage.sum(min_count=1) / by_zone.household_months.sum(),
             "confidence": by_zone.confidence.mean(),
         }).set_axis(self.labels)  # fmt: skip
         return summary.assign(

@@ -321,7 +321,7 @@ def test_gas_keeps_its_unit(rows, options, factor, unit):
         (BILLS, {"sheet": "bills"}, "is for a workbook"),
         (BILLS, {"customer_class": "R"}, "no column holds the class"),
         (times(1, account_type="Commercial"), {}, "no class called 'residential'"),
-        (times(-1), {}, "no area has a usable month.*net metering"),
+        (times(-1), {}, "no area has a usable month.*net of exports"),
         (BILLS.assign(account_id=1e17 + BILLS.index // 6), {}, "row 1: a spreadsheet has rounded"),
     ],
 )

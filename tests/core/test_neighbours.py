@@ -25,13 +25,13 @@ def test_an_island_is_tied_to_the_nearest_shore_and_costs_no_piece():
     assert neighbours.spread(np.array([0, -1, 0, 1, -1, -1])).tolist() == [0, 0, 0, 1, 1, 1]
 
 
-def test_points_are_joined_locally_with_one_link_across_a_bay():
+def test_points_are_joined_locally_and_only_a_ferry_crosses_a_bay():
     xy = np.random.default_rng(0).uniform(0, 5000, (200, 2))
     xy[100:, 0] += 40_000
     xy[1] = xy[0]
-    pairs = neighbours_of(shapely.points(xy)).contacts
-    assert components(200, pairs).max() == 0
-    assert ((pairs < 100).sum(axis=1) == 1).sum() == 1
+    neighbours = neighbours_of(shapely.points(xy))
+    assert components(200, neighbours.contacts).tolist() == [0] * 100 + [1] * 100
+    assert ((neighbours.pairs < 100).sum(axis=1) == 1).sum() == 1
 
 
 @pytest.mark.parametrize("lon", [-118.0, 179.7])

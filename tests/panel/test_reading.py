@@ -63,8 +63,7 @@ def test_row_order_and_the_split_into_files_do_not_matter(tmp_path_factory, orde
 
 def test_counts_can_come_from_the_areas():
     totals = LONG.drop(columns="customers")
-    with pytest.raises(ec.InputError, match="no household counts"):
-        ec.read_usage(totals)
+    assert not ec.read_usage(totals).has_hec
     areas = pd.DataFrame({"households": 200}, [1002, 1001])
     np.testing.assert_allclose(ec.read_usage(totals, areas=areas).hec, HEC)
 

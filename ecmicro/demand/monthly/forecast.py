@@ -16,6 +16,7 @@ from ecmicro.demand.monthly.backtest import Backtest, backtest
 from ecmicro.demand.monthly.model import NORMAL_YEARS, DemandModel, fit_demand
 from ecmicro.demand.monthly.response import WeatherResponse
 from ecmicro.io.tidy import long_table, with_unit
+from ecmicro.panel.panel import FULL_COVERAGE
 from ecmicro.weather.aggregation import weather_by_zone
 from ecmicro.weather.calendar import monthly_climatology
 from ecmicro.weather.model import Weather
@@ -166,6 +167,8 @@ def forecast_demand(
     Forecast of 1 zone from 2023-01 to 2023-06: 6 months in normal weather
     """
     require_type(history, History, "history", "zone_history or read_history")
+    if history.panel is not None:
+        history.panel.require_hec("A forecast")
     model = fit_demand(history.hec, history.weather, normal_years=normal_years)
     findings, future = [*history.findings, *model.findings], history.weather
     if isinstance(weather, Weather):
@@ -211,7 +214,9 @@ def recent_households(history: History) -> pd.Series:
     if history.panel is None:
         counts = history.weights.where(history.use.notna())
         return counts.iloc[:, -RECENT_MONTHS:].median(axis=1).fillna(counts.mean(axis=1))
-    counts = area_weights(history.panel).where(history.panel.usable).iloc[:, -RECENT_MONTHS:]
+    in_full = history.panel.coverage >= FULL_COVERAGE
+    counts = area_weights(history.panel).where(history.panel.usable)
+    counts = counts.loc[:, in_full].iloc[:, -RECENT_MONTHS:]
     # A zone that has fallen silent altogether keeps the areas that it had.
     silent = ~counts.notna().any(axis=1).groupby(history.zones).transform("any")
     usual = area_weights(history.panel).mean(axis=1).where(silent)
@@ -229,8 +234,8 @@ def area_forecasts(history: History, by_zone: pd.DataFrame) -> pd.DataFrame:
     households = recent_households(history)
     zones = history.zones[households.index]
     past = history.months[-12 * YEARS_USED :]
-    of_zone = history.hec.loc[zones, past].to_numpy()
-    ratios = np.log(history.panel.hec.loc[households.index, past].to_numpy() / of_zone)
+    of_zone = history.hec.where(history.hec > 0).loc[zones, past].to_numpy()
+    ratios = np.log(10 ** history.panel.log_hec.loc[households.index, past].to_numpy() / of_zone)
     hec, upper = (by_zone.pivot(index="zone", columns="month", values=c) for c in ("hec", "upper"))
     ahead = hec.columns
     level, season = _level_and_season(ratios, past.asi8 % 12)

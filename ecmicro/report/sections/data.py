@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from ecmicro.core.errors import count_of
@@ -14,16 +15,16 @@ def data_section(panel: Panel, findings: Sequence[Finding]) -> Section:
     """Show the panel over time, and every finding."""
     flags = panel.flag_codes.to_numpy()
     published = (flags != FLAGS.index("missing")).sum()
-    errors = int((flags == FLAGS.index("gross_error")).sum())
+    errors = int(np.isin(flags, [FLAGS.index("gross_error"), FLAGS.index("spike")]).sum())
     conclusion = (
         f"Of {published:,} published area-months, {(flags == 0).sum() / published:.1%} "
         "were usable; "
-        f"{count_of(errors, 'gross error')} and any withheld or non-positive values were set aside."
+        f"{count_of(errors, 'outlying value')} and any withheld or empty ones were set aside."
     )
     blocks: list[Block] = [
         Picture(
             panel.plot(),
-            f"Use per household in the {count_of(len(panel.area_ids), 'area')} of the usage data.",
+            f"Use in the {count_of(len(panel.area_ids), 'area')} of the usage data.",
         ),
         findings_listing(findings) if findings else "Nothing unusual was noticed in the inputs.",
     ]

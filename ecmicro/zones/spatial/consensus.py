@@ -20,7 +20,7 @@ FULL_EFFORT_AREAS = 2_000
 ROUNDS, FINALISTS, FINAL_ROUNDS = 5, 4, 8
 
 # Costs are multiples of the misfit of a typical area, so they suit clean and noisy data alike.
-BORDER_COST, DISAGREEMENT_COST, OUTLIER_DISTANCE = 0.5, 3.0, 25.0
+BORDER_COST, DISAGREEMENT_COST, OUTLIER_DISTANCE = 0.4, 3.0, 25.0
 # A piece must explain this share of all misfit, and at least so many areas' worth of it. A stated
 # cap says that small pieces are acceptable.
 PIECE_SHARE, SMALLEST_PIECE, SMALLEST_PIECE_UNDER_A_CAP = 0.005, 6.0, 1.0
@@ -31,7 +31,7 @@ NEGLIGIBLE = 1e-9
 def cluster_spatial(problem: Problem) -> np.ndarray:
     """Zone each resample of the years, then find the zoning that fits and agrees with them best."""
     seasons = problem.territory.seasons
-    features = problem.with_variables(seasons.typical)
+    features = problem.features(seasons.typical)
     chunks = _chunk_map(problem, features, _typical_misfit(problem, features, problem.weights))
     # Measured again, so that the outlying areas, now down-weighted, do not inflate it.
     misfit = _typical_misfit(problem, features, chunks.amounts[:, WEIGHT])
@@ -41,7 +41,7 @@ def cluster_spatial(problem: Problem) -> np.ndarray:
     generators = problem.generators(resamples + FINALISTS)
 
     def zone_resample(rng: np.random.Generator) -> np.ndarray:
-        profiles = np.ascontiguousarray(problem.with_variables(seasons.resampled(rng)))
+        profiles = np.ascontiguousarray(problem.features(seasons.resampled(rng)))
         return search(chunks._replace(profiles=profiles), rules, ROUNDS, rng)
 
     resampled = map_parallel(zone_resample, generators[FINALISTS:])
@@ -83,9 +83,9 @@ def _chunk_map(problem: Problem, features: np.ndarray, misfit: float) -> ChunkMa
     has_data, seasons = territory.has_data, territory.seasons
     spread = seasons.typical[has_data].var(axis=0).mean() + NEGLIGIBLE**2
     # An area is down-weighted where its years disagree, or where it has only a few months.
-    reliability = 1 / (1 + seasons.noise / spread / misfit)
+    reliability = 1 / (1 + seasons.noise / spread)
     # So is a spatial outlier, which resembles none of its neighbours and must not seed a zone.
-    pairs = territory.neighbours.pairs
+    pairs = territory.neighbours.contacts
     pairs = pairs[has_data[pairs].all(axis=1)]
     nearest = np.full(len(features), np.inf)
     distance = np.square(features[pairs[:, 0]] - features[pairs[:, 1]]).sum(axis=1)
