@@ -39,7 +39,8 @@ def test_one_credit_is_no_sign_of_solar_and_an_idle_option_is_refused():
 
 def test_totals_by_solar_flag_add_up_or_leave_it_out():
     rows = pd.DataFrame({
-        "zip": "90001", "month": "2023-05", "NEM": ["N", "Y"], "kwh": [5e4, 2e3], "customers": [100, 20],
+        "zip": "90001", "month": "2023-05", "NEM": ["N", "Y"], "kwh": [5e4, 2e3],
+        "customers": [100, 20],
     })  # fmt: skip
     assert ec.read_usage(rows).households.iloc[0, 0] == 120
     assert ec.read_usage(rows, without_solar=True).hec.iloc[0, 0] == 500

@@ -205,8 +205,8 @@ def test_detached_land_joins_the_zone_that_it_is_like_not_the_nearest(how):
 
 @pytest.mark.parametrize(
     ("option", "code"),
-    [({"two_month": 0.5}, "read_cycle"), ({"spikes": 0.03}, "spike"), ({"coverage": 0.1}, "low_coverage"),
-     ({"solar": 0.6}, "net_export")],
+    [({"two_month": 0.5}, "read_cycle"), ({"spikes": 0.03}, "spike"),
+     ({"coverage": 0.1}, "low_coverage"), ({"solar": 0.6}, "net_export")],
 )  # fmt: skip
 def test_the_simulator_plants_what_the_reader_reports(option, code):
     plain, spoilt = (ec.simulate_city(60, months=24, defects=False, **o) for o in ({}, option))
