@@ -1,6 +1,7 @@
 """The default method: contiguity-constrained consensus clustering over bootstrapped years."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,15 +13,24 @@ from ecmicro.core.parallel import map_parallel
 from ecmicro.zones.problem import Problem
 from ecmicro.zones.spatial.annealing import Rules
 from ecmicro.zones.spatial.chunks import AREAS, HOUSEHOLDS, WEIGHT, ChunkMap
-from ecmicro.zones.spatial.search import improve, search
+from ecmicro.zones.spatial.search import improve, recombine, search
 
-RESAMPLES, QUICK_RESAMPLES = 48, 12
+
+class Effort(NamedTuple):
+    """How many resamples are zoned, and how many of those are bred for how long."""
+
+    resamples: int
+    population: int
+    generations: int
+
+
 # Small maps get more effort, since it costs them a second and they are the least stable.
+FULL_EFFORT, LARGE_EFFORT, QUICK_EFFORT = Effort(32, 8, 8), Effort(20, 4, 3), Effort(12, 2, 2)
 FULL_EFFORT_AREAS = 2_000
-ROUNDS, FINALISTS, FINAL_ROUNDS = 5, 4, 8
+ROUNDS = 5
 
 # Costs are multiples of the misfit of a typical area, so they suit clean and noisy data alike.
-BORDER_COST, DISAGREEMENT_COST, OUTLIER_DISTANCE = 0.4, 3.0, 25.0
+BORDER_COST, DISAGREEMENT_COST, OUTLIER_DISTANCE = 0.45, 0.3, 25.0
 # A piece must explain this share of all misfit, and at least so many areas' worth of it. A stated
 # cap says that small pieces are acceptable.
 PIECE_SHARE, SMALLEST_PIECE, SMALLEST_PIECE_UNDER_A_CAP = 0.005, 6.0, 1.0
@@ -36,30 +46,46 @@ def cluster_spatial(problem: Problem) -> np.ndarray:
     # Measured again, so that the outlying areas, now down-weighted, do not inflate it.
     misfit = _typical_misfit(problem, features, chunks.amounts[:, WEIGHT])
     rules = _rules(problem, chunks, misfit)
-    large = len(features) > FULL_EFFORT_AREAS
-    resamples = QUICK_RESAMPLES if problem.quick else RESAMPLES // (2 if large else 1)
-    generators = problem.generators(resamples + FINALISTS)
+    effort = LARGE_EFFORT if len(features) > FULL_EFFORT_AREAS else FULL_EFFORT
+    effort = QUICK_EFFORT if problem.quick else effort
+    breeder, *generators = problem.generators(1 + effort.resamples)
 
     def zone_resample(rng: np.random.Generator) -> np.ndarray:
         profiles = np.ascontiguousarray(problem.features(seasons.resampled(rng)))
         return search(chunks._replace(profiles=profiles), rules, ROUNDS, rng)
 
-    resampled = map_parallel(zone_resample, generators[FINALISTS:])
+    resampled = map_parallel(zone_resample, generators)
     consensus = _consensus_embedding(resampled, rules.n_zones) * np.sqrt(DISAGREEMENT_COST * misfit)
     chunks = chunks._replace(profiles=np.ascontiguousarray(np.hstack([features, consensus])))
-    starts = map_parallel(lambda zones: improve(chunks, zones, rules, 0, generators[0]), resampled)
+    starts = map_parallel(lambda zones: improve(chunks, zones, rules, 0, breeder), resampled)
     starts.sort(key=lambda start: start[1])
-    finalists = FINALISTS // (2 if large or problem.quick else 1)
-    finals = map_parallel(
-        lambda i: improve(chunks, starts[i][0], rules, FINAL_ROUNDS, generators[i]),
-        range(finalists),
-    )
-    zones = min(finals, key=lambda final: final[1])[0]
+    zones = _bred(chunks, starts[: effort.population], rules, effort.generations, breeder)
     _require_floors(zones, chunks, rules)
     # Land without any data has no zone of its own, so it is left to its neighbours.
     pieces = problem.territory.neighbours.pieces(zones)
     informed = np.bincount(pieces, problem.territory.has_data) > 0
     return np.where(informed[pieces], zones, -1)
+
+
+def _bred(
+    chunks: ChunkMap,
+    population: list[tuple[np.ndarray, float]],
+    rules: Rules,
+    generations: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return the cheapest zoning once each has, in every generation, been crossed with another."""
+    size = len(population)
+    for _ in range(generations):
+        mates = (np.arange(size) + rng.integers(1, size, size)) % size
+        jobs = [
+            (population[i][0], population[mate][0], rules, own)
+            for i, (mate, own) in enumerate(zip(mates, rng.spawn(size), strict=True))
+        ]
+        offspring = map_parallel(lambda job: recombine(chunks, *job), jobs)
+        pairs = zip(population, offspring, strict=True)
+        population = [min(pair, key=lambda each: each[1]) for pair in pairs]
+    return min(population, key=lambda each: each[1])[0]
 
 
 def _typical_misfit(problem: Problem, features: np.ndarray, weights: np.ndarray) -> float:

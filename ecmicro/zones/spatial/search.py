@@ -13,6 +13,7 @@ from ecmicro.zones.spatial.chunks import AREAS, WEIGHT, ChunkMap, contract, merg
 SWEEPS = 15
 MOST_SWEEPS = 120
 COLD_SWEEPS = 3
+MUTATED_SHARE = 0.5
 # The first temperature of a map, as a share of the cost per node, and how far it then falls.
 HEAT, COOLING = 0.4, 8
 # The outline of the zones is settled on a map of about this size, whatever the number of areas.
@@ -57,6 +58,21 @@ def improve(
         if trial_cost < cost - 1e-9:
             zones, cost = trial, trial_cost
     return zones, cost
+
+
+def recombine(
+    chunks: ChunkMap, zones: np.ndarray, other: np.ndarray, rules: Rules, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Return an offspring of two zonings, and its cost.
+
+    No chunk crosses a border of either, so each stretch of land on which they differ can change
+    sides in one move. The operator is that of Sanders and Schulz (2012) for graph partitioning.
+    """
+    pyramid = _pyramid(chunks, zones * rules.n_zones + other, _fewest_nodes(rules), rules, rng)
+    start = pyramid.top_zones // rules.n_zones
+    if rng.random() < MUTATED_SHARE:
+        _merge_and_split(pyramid.maps[-1], start, rules, rng)
+    return improve(chunks, _descend(pyramid, start, rules, rng)[0], rules, 1, rng)
 
 
 def _merge_and_split(
