@@ -19,6 +19,9 @@ def _design(work: Workspace) -> None:
     source: Any
     if "bills" in options:
         source = options.pop("bills")
+        # Were the solar accounts in only one of the two, the difference would give them away.
+        if panel is not None and panel.ledger is not None and work.is_given(USAGE["without_solar"]):
+            options["without_solar"] = work.given(USAGE)["without_solar"]
     elif panel is None or panel.ledger is not None:
         options, scope = work.given(USAGE) | options, [USAGE, RATES]
         source = options.pop("files")

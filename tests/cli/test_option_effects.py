@@ -122,6 +122,17 @@ def test_a_variable_draws_the_border_once_its_share_is_the_larger(method):
         assert sizes(ec.find_zones(panel, areas, 2, **options)) == expected
 
 
+@effect_of("find_zones", "adjust_for")
+def test_adjusting_for_what_makes_the_larger_step_leaves_the_smaller():
+    heated = np.array([0, 0, 1, 0, 0] + [0] * 5 + [1, 1, 0, 1, 1])
+    panel, areas = strip(list(0.04 * (np.arange(15) >= 5) + 0.2 * heated))
+    plain, adjusted = (
+        sizes(ec.find_zones(panel, areas.assign(heated=heated), 2, method="ward", adjust_for=name))
+        for name in ((), "heated")
+    )
+    assert (plain, adjusted) == ([10, 5], [5, 10])
+
+
 @effect_of("find_zones assign_zones", "normalise seed")
 def test_the_scaling_and_the_seed_move_the_confidence(city, panel):
     def kmeans(**options):

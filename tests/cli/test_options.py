@@ -69,7 +69,7 @@ READING = [
     columns("--column", "usage"),
     *of("usage", id_pattern="(.+)", fuel="gas", unit="CCF", heat_content=1.03, sheet=["A", "B"]),
     *of("usage", decimal=",", first_month="2020-02", last_month="2021-03", table="bills"),
-    *of("usage", end_inclusive=True, memory_gb=0.5),
+    *of("usage", end_inclusive=True, memory_gb=0.5, without_solar=True),
     *of("privacy", min_accounts=99, max_share=0.4),
 ]
 RATES = [
@@ -134,6 +134,7 @@ ROUTES = [
     ("find_zones", "zones", "zones", [
         Option("n_zones", "--zones", "zones.count", 5),
         Option("variables", "--variable", "zones.variables", ["elevation_m", "income"]),
+        *of("zones", adjust_for=["income"]),
         Option("variable_share", None, "zones.variable_share", 0.5),
         Option("neighbours", "--neighbours", "zones.neighbours", "pairs.csv", named("099")),
         *of("zones", method="spatial"),
