@@ -89,6 +89,9 @@ class Table:
         cells = self.frame[column]
         if column in self.headings:
             return cells
+        if cells.dtype == object and pd.api.types.infer_dtype(cells) == "bytes":
+            # Such as the shapes in GeoParquet, which are no text in any encoding.
+            cells = cells.map(lambda raw: raw.decode(errors="backslashreplace"), na_action="ignore")
         return cells.astype(str).fillna("").str.strip()
 
     def numbers(self, column: str) -> pd.Series:

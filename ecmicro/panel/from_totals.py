@@ -70,8 +70,8 @@ def panel_of_totals(
 def _uncounted(panel: Panel) -> list[Finding]:
     message = "The usage has totals without counts of households."
     action = (
-        "Zones need only the shape of use. Regression, kriging, forecasts and rates need counts: "
-        "name their column with --column households=NAME, or give the areas one."
+        "Zones need only the shape of use. Regression, kriging, forecasts and rates need a column "
+        "of households, in the usage or the areas."
     )
     return [Finding("no_counts", len(panel.area_ids), message, action, (), "major")] * (
         not panel.has_hec

@@ -82,7 +82,7 @@ class Panel(Result):
         if not self.has_hec:
             raise Skipped(
                 f"{purpose} needs use per household, and the usage has totals without counts. "
-                "Give the usage or the areas a column of households."
+                "Name their column with --column households=NAME, or give the areas one."
             )
 
     @cached_property

@@ -51,3 +51,12 @@ def test_load_that_needs_another_key_is_left_as_a_comment_that_names_it(init):
     study, text = init(time=hours, load_mw=range(900, 996), tmean_c=10.5)
     assert not study["daily"] and not study["weather"]
     assert '`timezone = "Europe/Paris"` under [daily]' in text and 'target = "load_mw"' in text
+
+
+def test_geoparquet_is_taken_for_areas_and_may_hold_usage_too(tmp_path):
+    city = ec.simulate_city(30, months=12)
+    city.areas.to_parquet(tmp_path / "a.parquet")
+    city.areas[["geometry"]].merge(city.usage, on="area_id").to_parquet(tmp_path / "u.parquet")
+    study = ec.init_study([tmp_path / "a.parquet", tmp_path / "u.parquet"], tmp_path / "s.toml")
+    assert 'file = "a.parquet"' in study.read_text() and '"u.parquet",' in study.read_text()
+    assert ec.read_usage(tmp_path / "u.parquet").usage.sum(axis=None) == city.usage.kwh.sum()
