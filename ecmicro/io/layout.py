@@ -98,6 +98,8 @@ def _header_span(rows: list[Row], main: int, numbers: list[int]) -> tuple[int, i
     ):
         first -= 1
     later = rows[main + 1 :]
+    if not later or not _is_heading(later[0]):
+        return first, last
     holds_values = [
         sum(looks_like_number(cell) or looks_like_date(cell) for cell in column) * 2
         >= max(1, sum(not is_missing(cell) for cell in column))

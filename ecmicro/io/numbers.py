@@ -42,6 +42,12 @@ def plain_numbers(cells: pd.Series) -> np.ndarray | None:
 
 def bare_digits(cells: pd.Series) -> pd.Series:
     """Strip units, currency, spaces and top-code marks, and move any minus sign to the front."""
+    # Most cells have nothing to strip, and these replacements are slow.
+    marked = ~cells.str.fullmatch(r"-?[0-9.,]*")
+    return cells.mask(marked, _stripped(cells[marked])) if marked.any() else cells
+
+
+def _stripped(cells: pd.Series) -> pd.Series:
     text = cells.str.normalize("NFKC").str.replace(UNIT, "", regex=True)
     text = text.str.replace(CURRENCY + r"|['’\s]", "", regex=True).str.replace("−", "-")
     # The Census Bureau writes "2,500-" for "2,500 or less" and "250,000+" for "or more".

@@ -122,7 +122,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         name = _stable_name(type(value))
         return tagged("object", name, len(MIGRATIONS.get(name, ())), _attributes(value))
     if isinstance(value, list):
-        return [encode(each, arrays) for each in value]
+        return [each if type(each) is str else encode(each, arrays) for each in value]
     if isinstance(value, tuple):
         return tagged("tuple", *value)
     if isinstance(value, Mapping):
@@ -213,7 +213,7 @@ class _Reader:
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
-            return [self.decode(each) for each in node]
+            return [each if type(each) is str else self.decode(each) for each in node]
         if not isinstance(node, dict):
             return node
         ((tag, parts),) = node.items()
