@@ -57,6 +57,8 @@ def main(job: str = "", *options: str) -> int:
     if job == "test":
         install("test")
         workers = ["-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
+        # tests/conftest.py orders the files by their time, and xdist would by their tests.
+        workers.append("--no-loadscope-reorder")
         return run_module("pytest", *workers, *options)
     if job == "develop":
         install("test", "lint")

@@ -14,6 +14,13 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
+LONGEST_FILES = ("test_study.py", "test_notebooks.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that no core waits for another at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
+
 
 @pytest.fixture(scope="session")
 def real_data():

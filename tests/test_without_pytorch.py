@@ -22,8 +22,8 @@ def test_a_study_without_pytorch_leaves_out_gp_regression_and_says_why(tmp_path,
     city.usage.to_csv(tmp_path / "usage.csv", index=False)
     city.areas.to_file(tmp_path / "areas.gpkg")
     (tmp_path / "study.toml").write_text(
-        'format = 1\nskip = ["fields", "kriging"]\n[usage]\nfiles = ["usage.csv"]\n'
-        '[areas]\nfile = "areas.gpkg"\n[zones]\ncount = 2\n'
+        'format = 1\nskip = ["reliability", "fields", "kriging"]\n[usage]\nfiles = ["usage.csv"]\n'
+        '[areas]\nfile = "areas.gpkg"\n[zones]\ncount = 2\nmethod = "ward"\n'
     )
 
     results = ec.run_study(tmp_path / "study.toml", tmp_path / "results")

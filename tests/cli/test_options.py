@@ -434,7 +434,9 @@ def routes():
 
 
 @pytest.mark.parametrize(("function", "interface", "way", "options"), list(routes()))
-def test_options_arrive(city, command, spy_on, function, interface, way, options):
+def test_options_arrive(city, command, spy_on, monkeypatch, function, interface, way, options):
+    # The run stops before any report is written, so earlier stages' figures need no rendering.
+    monkeypatch.setattr("ecmicro.report.page.drawn", lambda section: section)
     given = {getattr(option, interface): option.given for option in options}
     if function == "assign_zones":
         given[{"flag": "--method", "key": "zones.method"}[interface]] = []

@@ -89,12 +89,9 @@ class Equations:
 
     def add_mean(self, members, function, published, privacy):
         """Add a mean for an account and month. It is no coarser than its digits show."""
-        own = (
-            pd.Series(function(self.bills.kwh.to_numpy()))
-            .groupby(self.bills.account_id[members])
-            .sum()
-            .abs()
-        )
+        members = np.asarray(members)
+        accounts = np.unique(self.bills.account_id.to_numpy()[members], return_inverse=True)[1]
+        own = np.abs(np.bincount(accounts, function(self.bills.kwh.to_numpy())[members]))
         months = members.sum() * DAYS / MONTH
         needed = max(privacy.resolution(len(own), own.sum(), own.max()) / months, 0.01)
         steps = [digit * 10.0**power for power in range(-2, 5) for digit in (1, 2, 5)]

@@ -30,6 +30,10 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def redone_in(results):
+    return [stage.name for stage in STAGES if stage.name not in results.reused]
+
+
 def edit(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new, 1))
@@ -50,10 +54,12 @@ def test_the_sample_runs_every_stage_and_writes_what_the_manifest_lists(finished
         assert set(pd.read_csv(finished.folder / f"{name}.csv").zone) == {1, 2, 3, 4}
 
 
-def test_the_projection_takes_the_forecasts_response_and_fits_none(copy, monkeypatch):
+def test_another_period_is_projected_with_the_forecasts_response_and_no_new_fit(copy, monkeypatch):
     monkeypatch.delattr("ecmicro.projection.monthly.fit_demand")
     edit(copy[0], "2041-2060", "2051-2060")
-    used = ec.run_study(*copy, reuse=True)["projection"].response.to_frame()
+    again = ec.run_study(*copy, reuse=True)
+    assert redone_in(again) == ["projection", "daily_projection", "rates"]
+    used = again["projection"].response.to_frame()
     written = pd.read_csv(copy[1] / "weather_response.csv")
     assert used.estimate.tolist() == pytest.approx(written.estimate.tolist(), 1e-4, nan_ok=True)
 
@@ -75,15 +81,13 @@ def test_a_rerun_with_nothing_changed_redoes_nothing_and_gives_the_same_files(co
     ("file", "old", "new", "redone"),
     [
         ("city/tariff.toml", "0.38]", "0.40]", ["rates"]),
-        ("city/study.toml", "2041-2060", "2051-2060", ["projection", "daily_projection", "rates"]),
         ("city/study.toml", '"official_zone"', '"district"', ["compare", "climate"]),
         ("results/regression.csv", "zone", "edited", ["regression"]),
     ],
 )
 def test_a_rerun_redoes_only_what_depends_on_the_change(copy, file, old, new, redone):
     edit(copy[1].parent / file, old, new)
-    again = ec.run_study(*copy, reuse=True)
-    assert [stage.name for stage in STAGES if stage.name not in again.reused] == redone
+    assert redone_in(ec.run_study(*copy, reuse=True)) == redone
 
 
 def test_a_changed_input_reaches_the_zones_and_skipped_stages_take_their_files_along(copy):
