@@ -45,6 +45,12 @@ def test_hours_of_load_split_over_tables_read_as_they_do_from_one(tmp_path):
     assert counts(split) == counts(whole)
 
 
+def test_the_part_days_at_the_ends_of_a_short_table_do_not_pass_for_whole():
+    """Two days of UTC are 8, 24 and 16 hours of three local days."""
+    days = ec.read_weather(ROWS[:48], timezone="America/Los_Angeles")["tas"].values.dropna()
+    assert days.index.day.tolist() == [4]
+
+
 def test_a_day_that_two_files_both_have_is_compared_and_not_joined(tmp_path):
     rows = ROWS.drop(columns="precip_mm")
     rows[:96].to_csv(tmp_path / "a.csv", index=False)
