@@ -1,5 +1,7 @@
 """The intervals and tables of the climate impact, against a planted law and statsmodels."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,8 @@ import statsmodels.formula.api as smf
 from scipy.signal import lfilter
 
 import ecmicro as ec
-from ecmicro.demand.impact.zone import coefficient_table
+from ecmicro.demand.impact.regressors import ClimateRegressor
+from ecmicro.demand.impact.zone import coefficient_table, monthly_impacts
 
 MONTHS = pd.period_range("2010-01", periods=120, freq="M")
 SLOPE = 0.5
@@ -46,15 +49,13 @@ def test_flat_use_seldom_has_a_season():
     assert (summary.season != "neither").mean() <= 0.1
 
 
-def test_a_regressor_that_flattens_the_peak_has_its_interval_widened():
-    rng = np.random.default_rng(0)
-    rows = pd.concat(region(rng).assign(zone=f"z{n:02}") for n in range(10))
-    history = ec.read_history(rows, "kwh")
-    table = ec.climate_impact(history, models=["knn"], repeats=1, draws=10).table
-    planted = (
-        SLOPE * 365.25 / 12 * (table.tmean_c - table.groupby("zone").tmean_c.transform("mean"))
-    )
-    assert planted.between(table.lower, table.upper).mean() >= 0.92
+def test_the_interval_is_widened_by_the_bias_of_the_refits(impact, monkeypatch):
+    year = np.cos(np.arange(12) * np.pi / 6)
+    # Every refit flattens the year alike, so their spread alone would give no width.
+    means = np.array([10 * year, *[8 * year + level for level in range(5)]])
+    monkeypatch.setattr(ClimateRegressor, "mean_use_in", lambda *_: means)
+    months = monthly_impacts(replace(impact["all"].regressor, draws=5))
+    np.testing.assert_allclose(months.upper - months.impact, 2 * abs(year), atol=1e-9)
 
 
 def test_a_linear_slope_is_significant_one_time_in_twenty_when_months_are_alike():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from ecmicro.core.statistics import least_squares
 from ecmicro.geostat.linear import fit_linear
 from ecmicro.zonal.regression import p_equal
 
@@ -45,6 +46,24 @@ def test_order_units_and_origin_do_not_matter_and_places_may_repeat():
         np.testing.assert_allclose(other, np.array(fit) * [[1e-3], [1e-3], [1]], rtol=0.02)
     for fit in slopes(np.zeros((30, 2)), x, y):
         assert 0.1 < fit.errors[0] < 0.4
+
+
+def test_a_plane_that_follows_the_covariates_trend_leaves_the_generalised_slope_alone():
+    rng = np.random.default_rng(0)
+    xy, (x, y) = rng.random((30, 2)), rng.normal(size=(2, 30))
+    x += 8 * xy[:, 0]
+    before, after = (slopes(xy, x, y + size * xy[:, 0]) for size in (0, 4))
+    assert after[0].estimates - before[0].estimates > 0.3
+    assert after[1].estimates == pytest.approx(before[1].estimates, abs=0.06)
+
+
+def test_estimating_the_weights_costs_precision_where_errors_are_independent():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(20):
+        xy, (x, y) = rng.random((20, 2)), rng.normal(size=(2, 20))
+        classical = least_squares(np.c_[np.ones(20), xy, x], y).covariance[-1, -1] ** 0.5
+        ratios.append(slopes(xy, x, y)[1].errors[0] / classical)
+    assert 1.04 < np.median(ratios) < 1.2
 
 
 def test_an_exact_line_has_no_error():

@@ -54,6 +54,14 @@ def test_the_headline_is_the_slope_within_zones_where_hot_zones_are_poorer(
     assert "% more per household" in regression_section(result, None).conclusions[0]
 
 
+def test_a_trend_in_one_zones_income_is_no_difference_in_slope(small_city, small_zoning):
+    zones, east = small_zoning.zones, small_zoning.territory.neighbours.centres[:, 0]
+    trend = (zones == 2) * (east - east.mean()) / east[zones == 2].std()
+    areas = small_city.areas.assign(income=small_city.areas.income * 10**trend)
+    slopes = ec.regress(ec.assign_zones(small_zoning.panel, areas, zones)).term("log_income")
+    assert slopes.estimate[2] < 0.1 and slopes.p_zones_differ["all"] > 0.05
+
+
 def test_a_covariate_that_is_constant_in_each_zone_has_only_an_overall_slope(tiny_inputs):
     panel, areas = tiny_inputs
     zoning = ec.assign_zones(panel, areas.assign(step=areas.true_zone * 0.1), "true_zone")

@@ -60,6 +60,14 @@ def test_unrelated_fields_pass_one_time_in_twenty_and_related_ones_nearly_always
     assert np.mean(np.array(true) <= 0.05 / 3) >= 0.9
 
 
+def test_a_step_at_the_borders_is_found_beneath_a_broader_pattern():
+    rng = np.random.default_rng(0)
+    xy = rng.random((100, 2))
+    groups = (4 * xy[:, 0]).astype(int) % 2
+    values = 0.6 * groups + 4 * xy[:, 1] + 0.1 * rng.normal(size=100)
+    assert explained(values, groups) < 0.25 and p_value(rng, xy, values, groups) < 0.02
+
+
 def test_surrogates_are_as_smooth_as_the_field_and_keep_its_plane():
     rng = np.random.default_rng(0)
     xy = rng.random((60, 2))
