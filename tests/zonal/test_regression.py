@@ -49,7 +49,7 @@ def test_the_headline_is_the_slope_within_zones_where_hot_zones_are_poorer(
     result = ec.regress(ec.assign_zones(small_zoning.panel, areas, zones))
     slopes = result.term("log_income")
     within = slopes.loc["within zones"]
-    assert slopes.estimate["all"] < 0 < within.lower < INCOME_ELASTICITY < within.upper
+    assert slopes.estimate["all"] < 0.1 < within.lower < INCOME_ELASTICITY < within.upper
     assert within.gls_lower < INCOME_ELASTICITY < within.gls_upper
     assert "% more per household" in regression_section(result, None).conclusions[0]
 
