@@ -27,6 +27,9 @@ STEPS, BURN_IN, SWEEPS = 40, 20, 5
 MOST_CHAINS, FEWEST_CHAINS, AREAS_OF_ALL_CHAINS = 12, 2, 24_000
 # The pull of one neighbour, in log odds, where areas have six. Above the most, borders freeze.
 WEAK_PULL, USUAL_PULL, MOST_PULL = 0.2, 0.7, 0.9
+# On a small map, a border that is the shortest is less surely the true one. At this many areas the
+# most pull is halved.
+SMALL_MAP = 40
 # Where the pattern is only this many times the noise, the zones may be the noise's own. Chains then
 # melt them, under a weak pull: all of them at the lower figure, and none at the higher.
 MELTING_STEPS, DOUBTFUL_SIGNAL = 15, (2.0, 3.0)
@@ -147,14 +150,17 @@ def _draws(
     weighted = precisions[:, None] * np.column_stack([features, np.ones(size)])
     scatter, dof = weighted[:, :-1].T @ features, max(territory.has_data.sum() - count, 1)
     zones = np.tile(codes.astype(np.int64), (chains, 1))
-    pull = np.full(chains, USUAL_PULL)
+    most_pull = MOST_PULL * size / (size + SMALL_MAP)
+    pull = np.full(chains, min(USUAL_PULL, most_pull))
     prior = np.tile(features[territory.has_data].var(axis=0), (chains, 1, 1))
     for step in range(STEPS):
         if drawn or not step:
             sums, borders = _tally(starts, neighbours, weighted, zones, count)
         means, prior, noise = _draw_means(sums, borders, scatter, dof, prior, rng)
         if step < MELTING_STEPS:
-            pull[melted] = np.interp(step, (0, MELTING_STEPS), (WEAK_PULL, USUAL_PULL))
+            pull[melted] = np.interp(
+                step, (0, MELTING_STEPS), (WEAK_PULL, min(USUAL_PULL, most_pull))
+            )
         terms = np.concatenate([means, -np.square(means).sum(axis=2, keepdims=True) / 2], axis=2)
         for chain in range(chains):
             odds = (terms[chain] / noise[chain]) @ weighted.T
@@ -163,7 +169,7 @@ def _draws(
             change = _sweep(
                 starts, neighbours, odds, zones[chain], pull[chain] * per_neighbour, uniforms
             )
-            pull[chain] = min(max(pull[chain] + min(max(change, -0.2), 0.2), 0), MOST_PULL)
+            pull[chain] = min(max(pull[chain] + min(max(change, -0.2), 0.2), 0), most_pull)
         if step >= BURN_IN:
             yield from zip(zones, means, strict=True)
 

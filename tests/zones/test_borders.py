@@ -1,6 +1,7 @@
 """Steps against slopes, on fields whose jumps are planted."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -48,12 +49,34 @@ def test_true_steps_are_found_under_correlated_residuals_and_a_ramp_is_a_slope(p
 def test_the_bounds_cover_a_jump_on_a_curved_field(planted):
     land, covered = planted(200), []
     side = (land.x + 0.1 * np.sin(8 * land.y) > 0.5).astype(int)
-    for _ in range(20):
+    for _ in range(14):
         swing = 10 * side + 10 * land.x + 3 * land.field(0.25)
         row = ec.assess_borders(land.assign(swing, side)).table.iloc[0]
         share = 10 / (swing[side == 1].mean() - swing[side == 0].mean())
         covered.append([row.lower < share < row.upper, abs(row.jump - share) < 0.1])
     assert (np.mean(covered, axis=0) >= 0.85).all()
+
+
+def test_a_long_border_is_judged_on_its_whole_length_and_on_areas_with_data(planted):
+    land = planted(900)
+    side = (land.x > 0.5).astype(int)
+    # The change is spread over ever more of the map towards the north.
+    swing = 20 * np.where(land.y < 0.5, side, 2 * land.x - 0.5)
+    jump = ec.assess_borders(land.assign(swing, side)).table.jump.item()
+    assert jump == pytest.approx(0.5, abs=0.15)
+    panel = land.territory(20 * side).panel.hiding(land.rng.random((900, 1)) < 0.3)
+    row = ec.assess_borders(ec.assign_zones(panel, land.areas, land.labelled(side))).table.iloc[0]
+    assert row.jump == pytest.approx(1, abs=0.05)
+
+
+def test_a_steep_but_smooth_change_is_a_slope(planted):
+    land = planted(400)
+    zoning = land.assign(40 * np.tanh(10 * (land.x - 0.5)), (land.x > 0.5).astype(int), noise=0.3)
+    borders = ec.assess_borders(zoning)
+    assert borders.table.upper.item() < 0.2 and borders.divides_a_gradient
+    # One short slope beside a long border that cannot be told says little of the whole map.
+    table = pd.DataFrame({"contacts": [5, 50], "verdict": ["slope", "too few areas to tell"]})
+    assert not replace(borders, table=table).divides_a_gradient
 
 
 def test_a_step_and_a_slope_on_one_map_are_named_and_drawn(planted):

@@ -51,6 +51,22 @@ def test_a_zone_that_splits_a_true_one_is_doubted_and_a_right_one_is_not(planted
     assert confidence[land.strips == 1].mean() < 0.35 < 0.8 < confidence[land.strips == 2].mean()
 
 
+def test_of_two_halves_of_a_true_zone_the_one_with_its_number_is_believed(planted):
+    land = planted(300)
+    # The west's lesser half is also its more wintry, so it is the one that is rightly first.
+    lesser = (land.strips == 0) & (land.y < 0.4)
+    territory = land.territory(2 * land.strips - 0.7 * lesser)
+    codes = np.where(land.strips == 0, ~lesser, 2)
+    assert confidence_of(territory, codes)[lesser].mean() > 0.8
+
+
+def test_a_few_wild_areas_cast_no_doubt_on_the_rest(planted):
+    land = planted(200)
+    wild = np.arange(200) % 20 == 0
+    territory = land.territory(5 * land.strips, noise=np.where(wild, 20, 1))
+    assert confidence_of(territory, land.strips)[~wild].mean() > 0.97
+
+
 def test_an_area_given_or_snapped_to_the_wrong_zone_has_little_confidence(planted):
     land = planted(100)
     labels, wrong = land.strips.copy(), land.x.argmin()
