@@ -27,7 +27,9 @@ def solve(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     from ecmicro.zones.confidence import zone_confidence
 
     zones, territory = _draw(problem), problem.territory
-    features = problem.with_variables(territory.seasons.typical)
+    spatial = problem.settings.method == "spatial"
+    features_of = problem.features if spatial else problem.with_variables
+    features = features_of(territory.seasons.typical)
     return zones, zone_confidence(territory, zones - 1, features, problem.settings.seed)
 
 
