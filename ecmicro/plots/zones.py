@@ -21,7 +21,7 @@ from ecmicro.plots.axes import Target, panels
 from ecmicro.plots.layers import Layer, confidence_layer, zone_layer, zone_name
 from ecmicro.plots.shapes import draw_areas, outlines_of
 from ecmicro.plots.style import ACCENT, INK, MONTH_INITIALS, MUTED, styled, zone_colours
-from ecmicro.zones.borders import SLOPE, STEP, Borders
+from ecmicro.zones.borders import SLOPE, STEP, TOO_NOISY, Borders
 from ecmicro.zones.evidence import ClimateEvidence
 from ecmicro.zones.existing import ZoneComparison
 from ecmicro.zones.selection import PieceTradeOff, ZoneCountCurve
@@ -31,7 +31,7 @@ MOST_LEGEND_ENTRIES = 20
 SECOND = "#D55E00"
 MOST_PANELS = 4
 # Colour and width, which differ enough to tell apart in grey too.
-BORDER_LINES = {STEP: ("#000000", 2.6), SLOPE: ("#B5179E", 1.6)}
+BORDER_LINES = {STEP: ("#000000", 2.6), SLOPE: ("#B5179E", 1.6), TOO_NOISY: ("#00796B", 1.1)}
 OTHER_BORDERS = ("#616e7c", 0.9)
 
 
@@ -113,7 +113,7 @@ def plot_borders(borders: Borders, ax: Target = None) -> Figure:
     edges = _shared_edges(areas, zoning.territory.neighbours.centres, np.column_stack(ends))
     verdicts = borders.table.verdict.to_numpy()[borders.crossings.border]
     keys = []
-    for verdict in sorted(set(verdicts), key=lambda name: (name != STEP, name != SLOPE)):
+    for verdict in sorted(set(verdicts), key=lambda name: (name != STEP, name)):
         colour, width = BORDER_LINES.get(verdict, OTHER_BORDERS)
         # The finer the areas, the more a border winds, and the thinner its line must be.
         width *= 1 if len(areas) < 500 else 0.7

@@ -17,7 +17,7 @@ from ecmicro.zones.discontinuity import Band, estimate_jump
 from ecmicro.zones.scores import zone_means
 from ecmicro.zones.zoning import Zoning, require_zoning
 
-STEP, SLOPE, UNTOLD = "step", "slope", "too few areas to tell"
+STEP, SLOPE, TOO_FEW, TOO_NOISY = "step", "slope", "too few areas to tell", "too noisy to tell"
 # The band on each side is a quarter of a zone deep, within these numbers of rows of areas.
 DEPTHS = 4, 10
 # A trend needs a second row behind the first.
@@ -38,7 +38,8 @@ class Borders(Result):
         ``difference_pct`` is the root mean square difference between the zones' months. ``jump`` is
         the share of it that falls at the border, with 95% bounds ``lower`` and ``upper``: 1 for a
         pure step, 0 for a pure slope. ``verdict`` is ``step``, ``slope``, ``too few areas to
-        tell``, or that of ``zoning.pattern`` where zones are not shown to exist.
+        tell``, ``too noisy to tell``, or that of ``zoning.pattern`` where
+        zones are not shown to exist.
     crossings
         ``area_id, other_area_id`` of the areas that touch across a border, and ``border``, its row.
     """
@@ -58,12 +59,12 @@ class Borders(Result):
     def conclusion(self) -> str:
         """The verdicts in a sentence or two."""
         total, counts = len(self.table), self.table.verdict.value_counts()
-        steps, slopes, untold = (int(counts.get(each, 0)) for each in (STEP, SLOPE, UNTOLD))
+        steps, slopes, few, noisy = (counts.get(v, 0) for v in (STEP, SLOPE, TOO_FEW, TOO_NOISY))
         if not total:
             return "No two zones touch, so there is no border to test."
         if not self.zoning.worth_drawing:
             return "Seasonal patterns are not shown to follow the map, so no border has a verdict."
-        if untold == total:
+        if few == total:
             return "There are too few areas to tell whether a border is a step or a slope."
 
         def of(count: int) -> str:
@@ -82,8 +83,13 @@ class Borders(Result):
         elif slopes:
             sentences.append(f"Across {of(slopes)} it" if steps else f"Across {of(slopes)}, use")
             sentences.append("changes gradually, so there the zones divide a gradient.")
-        if untold:
-            sentences.append(f"At {count_of(untold, 'border')} there are too few areas to tell.")
+        if noisy:
+            sentences.append(
+                f"At {of(noisy)}, neighbours within a zone differ too much to tell a step from "
+                "a slope."
+            )
+        if few:
+            sentences.append(f"At {count_of(few, 'border')} there are too few areas to tell.")
         return " ".join(sentences)
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -149,7 +155,11 @@ def assess_borders(zoning: Zoning) -> Borders:
     table.insert(0, "zone", zoning.labels[keys // count])
     table.insert(1, "other_zone", zoning.labels[keys % count])
     table.insert(2, "contacts", lengths)
-    verdicts = np.select([table.upper < MOST_OF_IT, table.lower > 0], [SLOPE, STEP], UNTOLD)
+    # Where the jump is this precise, only the allowance for a chosen border hides the answer.
+    precise = table.upper - table.jump < MOST_OF_IT / 2
+    verdicts = np.select(
+        [table.upper < MOST_OF_IT, table.lower > 0, precise], [SLOPE, STEP, TOO_NOISY], TOO_FEW
+    )
     table["verdict"] = verdicts if zoning.worth_drawing else zoning.pattern.verdict
     ids = zoning.zones.index
     crossings = {"area_id": ids[cut[:, 0]], "other_area_id": ids[cut[:, 1]], "border": border}

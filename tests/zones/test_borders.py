@@ -69,6 +69,13 @@ def test_a_long_border_is_judged_on_its_whole_length_and_on_areas_with_data(plan
     assert row.jump == pytest.approx(1, abs=0.05)
 
 
+def test_many_areas_sorted_by_their_noise_are_not_called_too_few(planted):
+    land = planted(600)
+    borders = ec.assess_borders(land.draw(5 * land.x, 2, "kmeans"))
+    assert list(borders.table.verdict) == ["too noisy to tell"]
+    assert "differ too much" in borders.conclusion
+
+
 def test_a_steep_but_smooth_change_is_a_slope(planted):
     land = planted(400)
     zoning = land.assign(40 * np.tanh(10 * (land.x - 0.5)), (land.x > 0.5).astype(int), noise=0.3)
