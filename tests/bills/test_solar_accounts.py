@@ -46,3 +46,19 @@ def test_totals_by_solar_flag_add_up_or_leave_it_out():
     assert ec.read_usage(rows, without_solar=True).hec.iloc[0, 0] == 500
     with pytest.raises(ec.InputError, match="no row of these area totals"):
         ec.read_usage(rows[:1], without_solar=True)
+
+
+def test_a_studys_rates_leave_out_the_accounts_that_its_panel_does(tmp_path):
+    bills = NET.assign(solar=SOLAR, area_id=np.where(BILLS.account_id % 2, "90001", "90002"))
+    bills.to_csv(tmp_path / "bills.csv", index=False)
+    (tmp_path / "areas.csv").write_text("zip,lon,lat,zone\n90001,-118,34,A\n90002,-118.1,34,A")
+    (tmp_path / "tariff.toml").write_text(
+        "allowance_kwh_per_day = 30\ntier_limits = [1]\ntier_prices = [0.2, 0.3]"
+    )
+    (tmp_path / "s.toml").write_text(
+        'usage = { files = "bills.csv", without_solar = true }\nareas.file = "areas.csv"\n'
+        'zones.existing = "zone"\nskip = ["reliability", "borders", "fields", "models"]\n'
+        'rates = { bills = "bills.csv", tariff = "tariff.toml", baseline_share = 0.5 }'
+    )
+    ledger = ec.run_study(tmp_path / "s.toml", tmp_path / "out")["rates"].ledger
+    assert "solar accounts" in set(ledger.line)

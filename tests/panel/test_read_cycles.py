@@ -130,3 +130,16 @@ def test_energy_is_conserved_in_every_area_whatever_is_missing(seed, gaps, month
     rows = rows[rows.month <= MONTHS[1 + months]].sample(frac=1 - gaps, random_state=seed)
     panel = ec.read_usage(rows.drop(columns="share"))
     np.testing.assert_allclose(panel.usage.sum(axis=1), rows.groupby("area_id").kwh.sum())
+
+
+def test_an_area_with_seasons_of_its_own_is_split_by_them():
+    use = true_use(noise=0)
+    use[0] = 1e5 * MONTHS.days_in_month * np.exp(0.6 * np.cos(2 * np.pi * (MONTHS.month - 1) / 12))
+    panel = ec.read_usage(billed(use, routes(ODD, EVEN)).drop(columns="share"))
+    assert error(panel.usage, use)["a00"].mean() < 0.075
+
+
+def test_a_few_two_month_areas_are_found_among_monthly_ones():
+    shares = routes(ODD, EVEN, *[MONTHLY] * 38)
+    panel = ec.read_usage(billed(true_use(), shares).drop(columns="share"))
+    assert panel.read_cycles.months_per_bill.tolist() == [2, 2] + [1] * 38

@@ -211,3 +211,48 @@ def test_detached_land_joins_the_zone_that_it_is_like_not_the_nearest(how):
 def test_the_simulator_plants_what_the_reader_reports(option, code):
     plain, spoilt = (ec.simulate_city(60, months=24, defects=False, **o) for o in ({}, option))
     assert code in codes(ec.read_usage(spoilt.usage)).keys() - codes(ec.read_usage(plain.usage))
+
+
+def test_the_scatter_of_small_areas_is_no_spike():
+    assert (~ec.read_usage(rows_of(use_of(noise=0.08))).usable).mean(axis=None) < 0.002
+
+
+def test_a_cell_weighs_as_the_root_of_its_share_of_the_customers():
+    panel = ec.read_usage(rows_of(use_of(), TestCoverage.homes))
+    weights = ec.assign_zones(panel, squares(), {"a000": 1}).territory.seasons.weights
+    by_month = weights.mean(axis=0).ravel()
+    ratio = by_month[TestCoverage.thin].mean() / by_month[~TestCoverage.thin].mean()
+    assert ratio == pytest.approx(0.1**0.5, rel=0.1)
+
+
+def test_a_forecast_from_thin_months_has_the_last_full_counts_of_a_growing_zone():
+    homes = np.where(np.arange(36) < 28, 800 + 200 * (np.arange(36) >= 14), 100)
+    panel = ec.read_usage(rows_of(use_of()[:3], homes))
+    weather = ec.read_weather(pd.DataFrame({"month": MONTHS, "tmean_c": 18 + 6 * SUMMER}))
+    history = ec.zone_history(panel, pd.Series(1, panel.area_ids), weather)
+    assert ec.forecast_demand(history, 1).table.households.tolist() == [3000]
+
+
+def test_zones_ignore_the_zigzag_that_shifted_read_dates_leave():
+    zigzag = 0.03 * np.outer(Y // 4 - 1, np.cos(2 * np.pi * np.arange(36) / 4))
+    booked = (use_of() + np.roll(use_of(), 1, axis=1)) * 10**zigzag
+    zoning = ec.find_zones(ec.read_usage(rows_of(booked)[::2]), squares())
+    assert adjusted_rand_score(zoning.zones, STRIPS) > 0.9
+
+
+def test_a_district_of_large_homes_is_no_zone():
+    """Its summer excess in kWh is that of a hotter place."""
+    hec = use_of(X // 6) * np.where(Y >= 8, 4, 1)[:, None]
+    zoning = ec.find_zones(ec.read_usage(rows_of(hec)), squares(), 3, min_areas=2)
+    assert explained((Y >= 8) * 1.0, zoning.zones.to_numpy()) < 0.25
+
+
+def test_a_rerun_of_a_study_keeps_its_adjustment(tmp_path):
+    rows_of(TestSolar.hec).to_csv(tmp_path / "use.csv", index=False)
+    squares().assign(pv=TestSolar.share).to_file(tmp_path / "areas.gpkg")
+    (tmp_path / "s.toml").write_text(
+        'skip = ["reliability", "borders", "fields", "kriging", "models"]\nusage.files = "use.csv"\n'
+        'areas.file = "areas.gpkg"\nzones = { method = "ward", adjust_for = "pv" }'
+    )
+    first, again = (ec.run_study(tmp_path / "s.toml", tmp_path / "o", reuse=True) for _ in range(2))
+    assert "zones" in again.reused and again["zoning"].fit == first["zoning"].fit
