@@ -133,6 +133,8 @@ def read_bills(
                 f"{names[0]}: no bill has both dates and an area. If bills have coordinates, check "
                 "that lon and lat are not swapped, and that they lie within the areas."
             )
+        if options.months_per_bill:
+            raise InputError(f"{names[0]} has bills, and --months-per-bill is for area totals.")
         days, strays = census.span()
         rows, usage = (
             np.array([sums[k] for k in range(len(codebook.kinds))]) for sums in census.by_kind

@@ -14,6 +14,7 @@ from ecmicro.core.errors import InputError, count_of, require_type
 from ecmicro.core.findings import Finding, finding_if_any, severity_of
 from ecmicro.core.result import Result, Summary
 from ecmicro.core.spelling import takes
+from ecmicro.io.areas import as_areas
 from ecmicro.io.ids import match_ids, unmatched_error
 from ecmicro.io.tidy import long_table, with_unit
 from ecmicro.panel.panel import FULL_COVERAGE, Panel
@@ -279,9 +280,15 @@ def zone_history(
     require_type(panel, Panel, "panel", "read_usage")
     if areas is None and isinstance(zones, Zoning):
         areas = zones.areas
+    elif areas is not None:
+        areas = as_areas(areas)
     zones, findings = _zones_of(panel, zones_by_area(zones, areas))
     panel = panel.select(zones.index)
     reported = panel.months[panel.usable.any().to_numpy()]
+    if panel.read_cycles is not None:
+        # At either end only some routes have been read.
+        usable = panel.usable.sum()
+        reported = panel.months[usable >= FULL_COVERAGE * usable.median()].intersection(reported)
     panel = panel.between(str(reported[0]), str(reported[-1]))
     counts = area_weights(panel).where(panel.usable)
     labels = zone_labels(zones)

@@ -65,6 +65,7 @@ class UsageOptions:
     decimal: str | None = None
     table: str | None = None
     without_solar: bool = False
+    months_per_bill: int | None = None
 
     @classmethod
     def of(cls, **given: Any) -> Self:

@@ -214,6 +214,7 @@ def _flags(table: Table, columns: UsageColumns) -> pd.Categorical:
 def _months(table: Table, columns: UsageColumns, has_value: np.ndarray) -> np.ndarray:
     """Return each row's month, with NaN only on rows that hold no value either."""
     codes, distinct = pd.factorize(table.text(columns.month))
+    distinct = [_last_month_of_quarter(text) for text in distinct]
     of_year = np.array([dates.month_of_year(text) for text in distinct], float)
     if np.isfinite(of_year[codes]).mean() <= 0.5:
         months = np.array(dates.to_months(distinct, table.source), float)[codes]
@@ -228,6 +229,12 @@ def _months(table: Table, columns: UsageColumns, has_value: np.ndarray) -> np.nd
         table, columns.month, np.isnan(months) & has_value, "is not a month. Write it as YYYY-MM."
     )
     return months
+
+
+def _last_month_of_quarter(text: str) -> str:
+    """Date a calendar quarter's use as a bill of three months is. Other text stays as it is."""
+    found = re.fullmatch(r"(?i)(\d{4})\W*q([1-4])|q([1-4])\W*(\d{4})", text)
+    return f"{found[1] or found[4]}-{3 * int(found[2] or found[3]):02}" if found else text
 
 
 def _require_read(table: Table, column: str, unread: np.ndarray, problem: str) -> None:

@@ -36,6 +36,7 @@ MONTH = (
     r"(bill|billing|usage|calendar|service|report|reporting|revenue)?"
     r"(month|period|yearmonth|yearmo|monthyear|yyyymm|ym|mo|mon)(name|number|num|no|ofyear|start)?",
     r".*date|time|timestamp",
+    r"(year|calendar)?(quarter|qtr)",
 )
 YEAR = (r"(bill|billing|usage|calendar|service|report|reporting|revenue)?(year|yr|yyyy)",)
 MERGED = (r"combined|merged",)

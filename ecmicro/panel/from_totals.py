@@ -11,8 +11,8 @@ from ecmicro.core.privacy import Privacy
 from ecmicro.io.energy_columns import UsageOptions
 from ecmicro.io.ids import match_ids
 from ecmicro.io.usage import VALUES, UsageRows
+from ecmicro.panel.calendarisation import calendarised, read_cycle_findings
 from ecmicro.panel.panel import FLAGS, Panel
-from ecmicro.panel.read_cycles import calendarised, read_cycle_findings
 from ecmicro.panel.screening import (
     PLAUSIBLE_HEC,
     cell_finding,
@@ -34,6 +34,8 @@ def panel_of_totals(
     period: tuple[str | None, str | None],
 ) -> Panel:
     """Lay the rows of all files out by area and month, and flag what must not be used."""
+    if areas is not None and "area_id" in areas and "households" in areas:
+        areas = areas.set_index("area_id")
     counts = areas["households"] if areas is not None and "households" in areas else None
     rows, unit, findings = combine(tables, options)
     rows = _with_averages(rows, tables, counts, unit)
@@ -56,7 +58,7 @@ def panel_of_totals(
         "They are still used, since use is per household.",
     )
     # The whole history helps to spot errors, also when only a part of it is wanted.
-    whole = screened(calendarised(panel))
+    whole = screened(calendarised(panel, options.months_per_bill))
     lead = len(whole.months) - len(panel.months)
     panel = whole.between(*period)
     require_usable(panel, tables[0].table.source, privacy)

@@ -34,6 +34,13 @@ USAGE = Options(
     DECIMAL,
     Option("first_month", str, "Leave out earlier months.", "YYYY-MM"),
     Option("last_month", str, "Leave out later months.", "YYYY-MM"),
+    Option(
+        "months_per_bill",
+        int,
+        "Of area totals; by default each area's is detected.",
+        at_least=1,
+        at_most=3,
+    ),
     Option("table", str, "The bills' table in a DuckDB file.", "NAME"),
     Option(
         "end_inclusive",

@@ -42,7 +42,8 @@ class Panel(Result):
     ledger
         For a panel made from bills: all that was read, and the lines that add up to it.
     read_cycles
-        Where some areas' totals are not billed monthly: ``area_id, months_per_bill, billed_in``.
+        Where some areas' totals are not billed monthly: ``area_id, months_per_bill, billed_in``,
+        and ``monthly_until`` or ``monthly_from`` if that changed.
     """
 
     usage: pd.DataFrame
@@ -82,7 +83,7 @@ class Panel(Result):
         if not self.has_hec:
             raise Skipped(
                 f"{purpose} needs use per household, and the usage has totals without counts. "
-                "Name their column with --column households=NAME, or give the areas one."
+                "Give the usage or the areas a column called households."
             )
 
     @cached_property
@@ -107,8 +108,7 @@ class Panel(Result):
         Daily, so that February is not a dip; and linear, so that low net use is not exaggerated.
         """
         daily = self.use / self.months.days_in_month.to_numpy()
-        ratio = daily.to_numpy() / (knee := LOG_KNEE * usual_size(daily))
-        return np.log10(knee * np.maximum(ratio, 1)) + np.minimum(ratio - 1, 0) / np.log(10)
+        return softened_log(daily.to_numpy(), LOG_KNEE * usual_size(daily))
 
     @cached_property
     def level(self) -> pd.Series:
@@ -211,6 +211,11 @@ class Panel(Result):
     def _reindexed(self, **axis: pd.Index) -> Panel:
         flags = self.flag_codes.reindex(**axis, fill_value=FLAGS.index("missing"))
         return self.with_frames([*(frame.reindex(**axis) for frame in self.frames[:-1]), flags])
+
+
+def softened_log(use: np.ndarray, knee: np.ndarray | float) -> np.ndarray:
+    """Return log10 of use, continued along its tangent below a knee."""
+    return np.log10(np.maximum(use, knee)) + np.minimum(use / knee - 1, 0) / np.log(10)
 
 
 def usual_size(use: pd.DataFrame) -> np.ndarray:

@@ -43,6 +43,7 @@ def read_usage(
     decimal: str | None = None,
     first_month: str | None = None,
     last_month: str | None = None,
+    months_per_bill: int | None = None,
     min_accounts: int = Privacy.min_accounts,
     max_share: float = Privacy.max_share,
     table: str | None = None,
@@ -86,6 +87,8 @@ def read_usage(
         ``.`` or ``,``, for a file that leaves it open.
     first_month, last_month
         The period to keep, as ``YYYY-MM``.
+    months_per_bill
+        1, 2 or 3, for area totals booked in the month billed. By default each area's is detected.
     min_accounts, max_share
         A cell with fewer accounts, or with one that has more than this share of its use, is masked.
     table
@@ -120,6 +123,7 @@ def read_usage(
         sheet=sheet,
         decimal=decimal,
         table=table,
+        months_per_bill=months_per_bill,
         without_solar=without_solar,
     )
     sources, privacy = sources_of(source), Privacy(min_accounts, max_share)

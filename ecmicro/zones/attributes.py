@@ -1,4 +1,4 @@
-"""Whether zones follow what homes have installed, such as rooftop solar, more than climate."""
+"""Whether zones follow rooftop solar, electric heating or meter routes more than climate."""
 
 import re
 
@@ -7,7 +7,8 @@ import pandas as pd
 
 from ecmicro.core.findings import Finding
 from ecmicro.io.columns import words
-from ecmicro.zones.scores import zone_means
+from ecmicro.io.ids import match_ids
+from ecmicro.zones.scores import agreement, zone_means
 from ecmicro.zones.territory import Territory
 
 EQUIPMENT = (
@@ -15,7 +16,7 @@ EQUIPMENT = (
 )
 # Sunshine is climate.
 SUNSHINE = r"radiation|irradiance|insolation|ghi"
-MOST_EXPLAINED = 0.5
+MOST_EXPLAINED, MOST_LIKE = 0.5, 0.3
 
 
 def attribute_findings(territory: Territory, codes: np.ndarray) -> list[Finding]:
@@ -33,7 +34,23 @@ def attribute_findings(territory: Territory, codes: np.ndarray) -> list[Finding]
             )
             action = "To draw zones without its effect, name it with --adjust-for."
             findings.append(Finding("zones_follow_attribute", 1, message, action, (name,), "major"))
-    return findings
+    return findings + _routes_followed(territory, codes)
+
+
+def _routes_followed(territory: Territory, codes: np.ndarray) -> list[Finding]:
+    if (cycles := territory.panel.read_cycles) is None:
+        return []
+    matches = match_ids(pd.Index(cycles.area_id), territory.areas.index[territory.has_data])
+    routes = cycles.set_index("area_id").billed_in[matches.index].to_numpy()
+    if (
+        likeness := agreement(routes, codes[territory.areas.index.get_indexer(matches)])
+    ) < MOST_LIKE:
+        return []
+    message = f"The zones resemble the meter routes (adjusted Rand index {likeness:.2f})."
+    action = "Unless the routes follow the climate, do not rely on them."
+    return [Finding("zones_follow_routes", len(routes), message, action, (), "major")] * bool(
+        codes.any()
+    )
 
 
 def share_owed_to(territory: Territory, codes: np.ndarray, name: str) -> float:

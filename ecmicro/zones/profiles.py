@@ -11,7 +11,7 @@ import pandas as pd
 from ecmicro.core.neighbours import adjacency
 from ecmicro.core.statistics import MAD_TO_SD, least_squares, nanmedian
 from ecmicro.panel.low_rank import low_rank_residuals, student_weights, with_sd
-from ecmicro.panel.panel import FULL_COVERAGE, LOG_KNEE, Panel
+from ecmicro.panel.panel import FULL_COVERAGE, LOG_KNEE, Panel, softened_log
 
 # Each month is winsorised across years at this many robust standard deviations from its median.
 WINSOR_SDS = 2.0
@@ -187,7 +187,9 @@ def _customer_share(panel: Panel) -> np.ndarray:
     return np.where(panel.coverage < FULL_COVERAGE, share, 1.0)
 
 
-def adjusted_for(seasons: Seasons, attributes: np.ndarray, pairs: np.ndarray) -> Seasons:
+def adjusted_for(
+    seasons: Seasons, attributes: np.ndarray, pairs: np.ndarray, levels: np.ndarray
+) -> Seasons:
     """Return the seasons that the areas would have if all had the mean of some attributes.
 
     The effects are estimated from differences between neighbours, who share a climate, so that an
@@ -197,20 +199,32 @@ def adjusted_for(seasons: Seasons, attributes: np.ndarray, pairs: np.ndarray) ->
     ----------
     attributes
         Areas by attributes. An area with NaN is not adjusted for that one.
+    levels
+        Each area's mean use per household, or NaN. Solar lowers it, which inflates every swing.
     """
     known = np.isfinite(attributes).all(axis=1) & seasons.observed.any(axis=(1, 2))
     here, there = pairs[known[pairs].all(axis=1)].T
     if not len(here):
         return seasons
     centred = np.nan_to_num(attributes - attributes[known].mean(axis=0))
-    design, steps = centred[here] - centred[there], seasons.typical[here] - seasons.typical[there]
+    design, use = centred[here] - centred[there], relative_use(seasons.typical)
+    levels = np.nan_to_num(levels / (nanmedian(levels, axis=0) or 1), nan=1)[:, None]
+    scale = 1 + centred @ _effects(design, levels[here] - levels[there]) / levels[known].mean()
+    swings = (use / use.mean(axis=1, keepdims=True).clip(0.1) - 1) * scale.clip(0.1)
+    swings -= centred @ _effects(design, swings[here] - swings[there])
+    profiles = softened_log(1 + swings, LOG_KNEE)
+    change = profiles - profiles.mean(axis=1, keepdims=True) - seasons.typical
+    return replace(seasons, years=seasons.years + change[:, None])
+
+
+def _effects(design: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Regress differences between neighbours. Pairs across a true border are down-weighted."""
     effects = np.zeros((design.shape[1], steps.shape[1]))
-    # Neighbours across a true border do not share a climate, so outlying pairs are down-weighted.
     for _ in range(10):
         squares = np.square(steps - design @ effects).sum(axis=1, keepdims=True)
         root = 1 / (1 + squares / (2 * np.median(squares) + 1e-20))
         effects = least_squares(design * root, steps * root).coefficients
-    return replace(seasons, years=seasons.years - (centred @ effects)[:, None])
+    return effects
 
 
 def relative_use(profiles: np.ndarray) -> np.ndarray:

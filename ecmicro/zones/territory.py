@@ -56,7 +56,9 @@ class Territory:
         if not names:
             return seasons
         columns = np.column_stack([numeric_attribute(self.areas, name) for name in names])
-        return adjusted_for(seasons, columns, self.neighbours.contacts)
+        return adjusted_for(
+            seasons, columns, self.neighbours.contacts, self.panel.hec.mean(axis=1).to_numpy()
+        )
 
     @property
     def period(self) -> str:

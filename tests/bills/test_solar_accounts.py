@@ -60,5 +60,5 @@ def test_a_studys_rates_leave_out_the_accounts_that_its_panel_does(tmp_path):
         'zones.existing = "zone"\nskip = ["reliability", "borders", "fields", "models"]\n'
         'rates = { bills = "bills.csv", tariff = "tariff.toml", baseline_share = 0.5 }'
     )
-    ledger = ec.run_study(tmp_path / "s.toml", tmp_path / "out")["rates"].ledger
-    assert "solar accounts" in set(ledger.line)
+    design = ec.run_study(tmp_path / "s.toml", tmp_path / "out")["rates"]
+    assert design.revenues[0] == pytest.approx(40 * 6 * 500 * 0.2)

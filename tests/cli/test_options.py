@@ -69,7 +69,7 @@ READING = [
     columns("--column", "usage"),
     *of("usage", id_pattern="(.+)", fuel="gas", unit="CCF", heat_content=1.03, sheet=["A", "B"]),
     *of("usage", decimal=",", first_month="2020-02", last_month="2021-03", table="bills"),
-    *of("usage", end_inclusive=True, memory_gb=0.5, without_solar=True),
+    *of("usage", end_inclusive=True, memory_gb=0.5, without_solar=True, months_per_bill=2),
     *of("privacy", min_accounts=99, max_share=0.4),
 ]
 RATES = [

@@ -143,3 +143,54 @@ def test_a_few_two_month_areas_are_found_among_monthly_ones():
     shares = routes(ODD, EVEN, *[MONTHLY] * 38)
     panel = ec.read_usage(billed(true_use(), shares).drop(columns="share"))
     assert panel.read_cycles.months_per_bill.tolist() == [2, 2] + [1] * 38
+
+
+def with_homes(rows):
+    return rows.assign(customers=HOMES * rows.pop("share"))
+
+
+@pytest.mark.parametrize(("first", "to_monthly"), [("2022-01", 1), ("2022-08", 1), ("2021-11", 0)])
+def test_a_change_to_or_from_monthly_reads_changes_no_count(first, to_monthly):
+    use = true_use()
+    cyclic, monthly = billed(use, routes(ODD, EVEN, MOSTLY, BOTH)), billed(use, routes(MONTHLY))
+    before, after = (cyclic, monthly) if to_monthly else (monthly, cyclic)
+    rows = pd.concat([before[before.month < first], after[after.month >= first]])
+    panel = ec.read_usage(with_homes(rows))
+    assert error(panel.hec, use / HOMES).mean() < 0.02 and error(panel.hec, use / HOMES).max() < 0.2
+    assert set(panel.mean_households) == {HOMES} and panel.usable.mean(axis=None) > 0.8
+    assert panel.usage.sum(axis=None) == pytest.approx(rows.kwh.sum())
+    changed = panel.read_cycles["monthly_from" if to_monthly else "monthly_until"]
+    assert np.abs(pd.PeriodIndex(changed, freq="M").asi8 - pd.Period(first).ordinal).max() <= 2
+
+
+def test_an_area_that_changes_its_route_is_still_on_two_months():
+    use, shares = true_use(), routes(ODD, EVEN, *[MONTHLY] * 4)
+    old, shares[0] = billed(use, shares), EVEN
+    new = billed(use, shares)
+    rows = pd.concat([old[old.month < "2022-01"], new[new.month >= "2022-01"]])
+    assert error(ec.read_usage(with_homes(rows)).hec, use / HOMES)["a00"].max() < 0.15
+
+
+def test_nearly_even_routes_show_in_the_counts_and_even_ones_can_be_stated():
+    use = true_use()
+    for kinds, options in [([(0.52, 0.48), (0.47, 0.53)], {}), ([BOTH], {"months_per_bill": 2})]:
+        panel = ec.read_usage(with_homes(billed(use, routes(*kinds))), **options)
+        assert error(panel.hec, use / HOMES).mean() < 0.03
+    rows = with_homes(billed(use, routes(ODD, EVEN)))
+    assert ec.read_usage(rows, months_per_bill=1).read_cycles is None
+
+
+def test_a_thin_quarter_bends_no_months_use_per_household():
+    use = true_use()
+    rows = with_homes(billed(use, routes(ODD, EVEN)))
+    rows.loc[rows.month.between("2021-10", "2021-12"), ["kwh", "customers"]] *= 0.1
+    assert error(ec.read_usage(rows).hec, use / HOMES).max() < 0.1
+
+
+def test_calendar_quarters_are_read_by_name_and_refused_by_their_first_month():
+    use = true_use()
+    rows = billed(use, routes((0, 1, 0))).drop(columns="share")
+    quarters = rows.pop("month").dt.asfreq("Q")
+    assert error(ec.read_usage(rows.assign(quarter=quarters.astype(str))).use, use).mean() < 0.08
+    with pytest.raises(ec.InputError, match="first month of a quarter or the month billed"):
+        ec.read_usage(rows.assign(month=quarters.dt.start_time))

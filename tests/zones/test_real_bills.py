@@ -251,8 +251,34 @@ def test_a_rerun_of_a_study_keeps_its_adjustment(tmp_path):
     rows_of(TestSolar.hec).to_csv(tmp_path / "use.csv", index=False)
     squares().assign(pv=TestSolar.share).to_file(tmp_path / "areas.gpkg")
     (tmp_path / "s.toml").write_text(
-        'skip = ["reliability", "borders", "fields", "kriging", "models"]\nusage.files = "use.csv"\n'
+        'skip = ["reliability", "borders", "fields", "kriging", "models"]\n'
+        'usage.files = "use.csv"\n'
         'areas.file = "areas.gpkg"\nzones = { method = "ward", adjust_for = "pv" }'
     )
     first, again = (ec.run_study(tmp_path / "s.toml", tmp_path / "o", reuse=True) for _ in range(2))
     assert "zones" in again.reused and again["zoning"].fit == first["zoning"].fit
+
+
+def test_zones_that_are_the_meter_routes_are_called_out():
+    booked = use_of() + np.roll(use_of(), 1, axis=1)
+    for route, expected in ((STRIPS % 2, True), (Y // 6, False)):
+        rows = rows_of(booked)[(np.arange(36) + route[:, None]).ravel() % 2 == 0]
+        zoning = ec.find_zones(ec.read_usage(rows), squares(), method="ward")
+        assert ("zones_follow_routes" in codes(zoning)) == expected
+
+
+def test_adjusting_undoes_the_swings_that_heavy_solar_inflates():
+    share = 0.35 * (Y > 5) + np.random.default_rng(4).uniform(0, 0.1, 144)
+    panel = ec.read_usage(rows_of(use_of() - 600 * share[:, None] * SUN))
+    zoning = ec.find_zones(panel, squares().assign(pv=share), adjust_for="pv")
+    assert adjusted_rand_score(zoning.zones, STRIPS) > 0.9
+
+
+def test_plain_shapes_give_counts_and_weather_and_an_exporting_zone_is_reported():
+    areas, hec = squares().assign(households=500), use_of() - 450 * SUN
+    panel = ec.read_usage(rows_of(hec).drop(columns="customers"), areas=areas)
+    station = {"station_id": "s", "lon": -117.3, "lat": 33.9, "tmean_c": 18 + 6 * SUMMER}
+    weather = ec.read_weather(pd.DataFrame({"month": MONTHS, **station}))
+    history = ec.zone_history(panel, pd.Series(1, panel.area_ids), weather, areas)
+    np.testing.assert_allclose(history.hec.iloc[0], hec.mean(axis=0), atol=15)
+    assert "zone_exports" in codes(ec.forecast_demand(history))

@@ -199,6 +199,13 @@ def _mean_log(hec: pd.DataFrame) -> np.ndarray:
 
 def training_months(hec: pd.DataFrame, weather: Weather) -> tuple[pd.DataFrame, list[Finding]]:
     """Return the recent months of use, with NaN where there is no weather to go with it."""
+    exporting = finding_if_any(
+        "zone_exports",
+        [f"zone {hec.index[z]}, {hec.columns[m]}" for z, m in np.argwhere(hec.to_numpy() < 0)],
+        "A zone's net use is negative in some months, which a model of log use cannot forecast.",
+        "They were left out, so such months are forecast too high. Forecast delivered energy.",
+        "major",
+    )
     hec = hec.where(hec > 0).dropna(axis=1, how="all")
     if hec.shape[1] < FEWEST_MONTHS:
         raise TooShort(
@@ -206,7 +213,7 @@ def training_months(hec: pd.DataFrame, weather: Weather) -> tuple[pd.DataFrame, 
             f"and trend apart takes at least {FEWEST_MONTHS}."
         )
     months = pd.period_range(hec.columns.min(), hec.columns.max(), name="month")
-    findings = finding_if_any(
+    findings = exporting + finding_if_any(
         "old_months",
         months[:-MOST_MONTHS],
         f"The use goes back more than {MOST_MONTHS // 12} years.",

@@ -17,7 +17,7 @@ def data_section(panel: Panel, findings: Sequence[Finding]) -> Section:
     published = (flags != FLAGS.index("missing")).sum()
     errors = int(np.isin(flags, [FLAGS.index("gross_error"), FLAGS.index("spike")]).sum())
     conclusion = (
-        f"Of {published:,} published area-months, {(flags == 0).sum() / published:.1%} "
+        f"Of {published:,} area-months in the data, {(flags == 0).sum() / published:.1%} "
         "were usable; "
         f"{count_of(errors, 'outlying value')} and any withheld or empty ones were set aside."
     )

@@ -47,7 +47,7 @@ def zones_section(zoning: Zoning, snapping: Snapping | None = None) -> Section:
             plot_zone_map(zoning),
             "The zones. An area without usable bills has its neighbours' zone.",
         ),
-        "An area's seasonal pattern is its daily use per household in each calendar "
+        "An area's seasonal pattern is its daily use in each calendar "
         "month, relative "
         f"to its own average. It shows when homes heat and cool, whatever their size. {how}",
     ]
