@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.ndimage import convolve1d
-from scipy.sparse.linalg import spsolve
 
 from ecmicro.core.errors import InputError
 from ecmicro.core.findings import Finding
-from ecmicro.core.statistics import nanmedian
+from ecmicro.core.statistics import least_squares, nanmedian
 from ecmicro.panel.panel import FLAGS, Panel
 from ecmicro.panel.read_cycles import CYCLE_SUMS, ReadCycles, ahead, find_read_cycles
 
@@ -56,13 +54,16 @@ def calendarised(panel: Panel, months_per_bill: int | None = None) -> Panel:
         rows = cycles.lengths == length
         long, monthly = billed[rows] * on_cycle[rows], billed[rows] * ~on_cycle[rows]
         homes = _homes_billed(long, counts[rows] * on_cycle[rows], length)
-        use = _spread(long, homes, length, months.days_in_month.to_numpy()) + monthly
+        # Which days the bills about a change of cycle cover is not known.
+        width = 2 * length + 1
+        changing = (
+            convolve1d(1 * on_cycle[rows], np.ones(width), axis=1, mode="nearest") % width > 0
+        )
+        use = _spread(long, homes, changing, length, months.days_in_month.to_numpy()) + monthly
         homes = np.where(on_cycle[rows], ahead(homes, length).sum(axis=0), counts[rows])
         unbilled = ~ahead(long != 0, length).any(axis=0) & (monthly == 0)
         use[unbilled], homes[homes <= 0] = np.nan, np.nan
-        # Which days the bills about a change of cycle cover is not known.
-        changing = convolve1d(1.0 * on_cycle[rows], np.ones(2 * length - 1), axis=1, mode="nearest")
-        incomplete = _incomplete(long, length) & on_cycle[rows] | (changing % (2 * length - 1) > 0)
+        incomplete = _incomplete(long, length) & on_cycle[rows] | changing
         masked = ahead(flags[rows] == FLAGS.index("masked"), length).any(axis=0)
         conditions = {
             "masked": unbilled & masked,
@@ -132,11 +133,14 @@ def _split(billed: np.ndarray, guide: np.ndarray, length: int) -> np.ndarray:
     return guide * ahead(billed / _behind(guide, length), length).sum(axis=0)
 
 
-def _spread(billed: np.ndarray, homes: np.ndarray, length: int, days: np.ndarray) -> np.ndarray:
+def _spread(
+    billed: np.ndarray, homes: np.ndarray, doubtful: np.ndarray, length: int, days: np.ndarray
+) -> np.ndarray:
     # The guide is for a steady number of homes, so that a thin file does not bend it.
     size = np.abs(billed) * np.where(homes > 0, _by_route(homes, length) / homes.clip(1e-9), 1)
+    size[doubtful] = 0
     size /= size.mean(axis=1, keepdims=True).clip(1e-300)
-    whole = ~_incomplete(billed, length) & ahead(size > 0, length).any(axis=0)
+    whole = ~_incomplete(billed * ~doubtful, length) & ahead(size > 0, length).any(axis=0)
     exporting = (billed < 0).any(axis=1)
     guide = indicator = _indicator(size if exporting.all() else size[~exporting], length, days)
     for _ in range(OWN_ROUNDS):
@@ -160,14 +164,17 @@ def _indicator(size: np.ndarray, length: int, days: np.ndarray) -> np.ndarray:
     known, months = np.flatnonzero(np.isfinite(bills)), len(days)
     if len(known) < 3:
         return days[None] / days.mean()
-    covers = sum(sparse.eye_array(months, k=-step) for step in range(length)).tocsr()[known]
+    covers = (np.tri(months) - np.tri(months, k=-length))[known] * days / (length * days.mean())
+    # The routes' bills span different months, so each route has a scale of its own.
+    scales = np.eye(length)[known % length]
+    bend = np.diff(np.eye(months), 2, axis=0) * np.sqrt(SMOOTHNESS)
+    bend /= np.interp(np.arange(months - 2) + 1.5, known, bills[known])[:, None]
     # A route of a few areas is a poor witness of the territory.
     areas = counted.sum(axis=0)[known]
     root = np.sqrt(np.minimum(4 * areas / areas.max(), 1))
-    design = covers * days * (root / bills[known] / length / days.mean())[:, None]
-    bend = sparse.diags_array([1.0, -2, 1], offsets=[0, 1, 2], shape=(months - 2, months))
-    bend = bend / np.interp(np.arange(months - 2) + 1.5, known, bills[known])[:, None]
-    daily = spsolve((design.T @ design + SMOOTHNESS * bend.T @ bend).tocsc(), design.T @ root)
+    design = np.hstack([covers / bills[known, None], scales - scales.mean(axis=0)]) * root[:, None]
+    design = np.vstack([design, np.pad(bend, [(0, 0), (0, length)])])
+    daily = least_squares(design, np.pad(root, (0, len(bend)))).coefficients[:months]
     return np.maximum(daily, 0.2 * bills[known].min())[None] * days / days.mean()
 
 

@@ -21,6 +21,7 @@ STRETCH = 14
 # Monthly reads take over where an imbalance of at least the first figure falls to this share of it.
 CLEAR_IMBALANCE, VANISHED = 0.2, 0.3
 FEWEST_MONTHLY = 2
+SINGLE_ROUTE = 0.85
 
 
 class ReadCycles(NamedTuple):
@@ -69,6 +70,10 @@ def _months_per_bill(sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         if are_many or (evidence > 2).sum() > 1:
             lengths[evidence > (1 if are_many else 2)] = length
     usual = max(CYCLE_SUMS, key=lambda length: (lengths == length).sum())
+    if (lengths == usual).any():
+        # An area on one route at a time need not keep to the same one.
+        imbalance, seen = _imbalance(sizes, usual)
+        lengths[(lengths == 1) & (imbalance.sum(1) > SINGLE_ROUTE * seen.sum(1))] = usual
     cyclic, steady = lengths == usual, (lengths == 1) & active
     if (
         steady.any()
@@ -84,13 +89,17 @@ def _stretches(months: int) -> list[int]:
     return [*range(0, months - STRETCH, STRETCH // 2), months - STRETCH] * (months > STRETCH)
 
 
+def _imbalance(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for the cycle from each month, the range of its months' shares; and if it has use."""
+    cycles = ahead(sizes, length)[:, :, : sizes.shape[1] - length + 1]
+    total = cycles.sum(axis=0)
+    return np.ptp(cycles, axis=0) / np.where(total > 0, total, 1), total > 0
+
+
 def _spans(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     """Find where each area's months start and stop alternating, as one change point."""
     months = sizes.shape[1]
-    cycles = ahead(sizes, length)[:, :, : months - length + 1]
-    total = cycles.sum(axis=0)
-    seen = total > 0
-    imbalance = np.ptp(cycles, axis=0) / np.where(seen, total, 1)
+    imbalance, seen = _imbalance(sizes, length)
     # One missing bill is no change of cycle.
     imbalance = median_filter(imbalance, (1, 2 * length + 1), mode="nearest") * seen
     sums, counts = (np.cumsum(v, axis=1) for v in (imbalance, seen))

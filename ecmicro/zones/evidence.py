@@ -34,11 +34,11 @@ FEWEST_SPARE_SITES = 5
 # A share rests on a site or two if it keeps less than this much of itself without them.
 ROBUST = 0.7
 COLUMNS = [
-    "variable", "sites", "explained", "after_income", "by_chance", "p_value", "verdict",
+    "variable", "sites", "explained", "after_income", "arbitrary", "p_value", "verdict",
     "rests_on", "explained_without",
 ]  # fmt: skip
 COMPARED = [
-    "shared_sites", "explained_shared", "existing", "existing_by_chance", "existing_rests_on",
+    "shared_sites", "explained_shared", "existing", "existing_arbitrary", "existing_rests_on",
     "existing_without",
 ]  # fmt: skip
 
@@ -59,11 +59,11 @@ class ClimateEvidence(Result):
     table
         For each ``variable``: its ``sites``; the share ``explained``; the share of what log income
         leaves that is explained, ``after_income``; the median share of an unrelated field like it,
-        ``by_chance``; the ``p_value``, adjusted for the number of variables; and a ``verdict``.
+        ``arbitrary``; the ``p_value``, adjusted for the number of variables; and a ``verdict``.
         If the share rests on a site or two, ``rests_on`` names their areas and
         ``explained_without`` is what is left. With zones to compare, ``existing`` is their share
         and ``explained_shared`` ours, on the ``shared_sites`` that both cover; theirs has
-        ``existing_by_chance, existing_rests_on, existing_without`` too.
+        ``existing_arbitrary, existing_rests_on, existing_without`` too.
     values
         ``variable``, ``zone`` and ``value`` at each site.
     units
@@ -86,7 +86,7 @@ class ClimateEvidence(Result):
         if (best := _headline(self.table)) is None:
             return "There is too little independent data to say whether the zones are climatic."
         figure = f"{best.explained:.0%} of the variation in {best.variable}"
-        chance = f"{best.by_chance:.0%} of an equally smooth but unrelated field"
+        chance = f"{best.arbitrary:.0%} of an equally smooth but unrelated field"
         if self.is_climatic:
             text = (
                 f"The zones are climatic: they explain {figure}, which played no part in drawing "
@@ -260,7 +260,7 @@ def _measure(
         points = sites[["x", "y"]].to_numpy()[some]
         surrogates = surrogate_fields(points, values[some], SURROGATES, generator)
         figures["p_value"] = p_groups_differ(points, values[some], codes[some], surrogates)
-    figures["by_chance"] = _median_share(surrogates, codes[some])
+    figures["arbitrary"] = _median_share(surrogates, codes[some])
     if other is None:
         return figures
     theirs = other[hosts]
@@ -273,7 +273,7 @@ def _measure(
             values[shared], theirs[shared], ids[shared]
         )
     if _spare(sampled := theirs[some][shared[some]]) >= FEWEST_SPARE_SITES:
-        figures["existing_by_chance"] = _median_share(surrogates[shared[some]], sampled)
+        figures["existing_arbitrary"] = _median_share(surrogates[shared[some]], sampled)
     return figures
 
 

@@ -189,7 +189,7 @@ def test_climate_is_tested_on_what_is_given(city, zoning):
         ec.climate_evidence(zoning, columns="elevation_m", compare="official_zone", seed=seed).table
         for seed in (0, 1)
     )
-    assert first.existing.equals(second.existing) and first.by_chance[0] != second.by_chance[0]
+    assert first.existing.equals(second.existing) and first.arbitrary[0] != second.arbitrary[0]
 
 
 @effect_of("regress fit_curves", "covariates")

@@ -157,7 +157,7 @@ def test_a_change_to_or_from_monthly_reads_changes_no_count(first, to_monthly):
     rows = pd.concat([before[before.month < first], after[after.month >= first]])
     panel = ec.read_usage(with_homes(rows))
     assert error(panel.hec, use / HOMES).mean() < 0.02 and error(panel.hec, use / HOMES).max() < 0.2
-    assert set(panel.mean_households) == {HOMES} and panel.usable.mean(axis=None) > 0.8
+    assert set(panel.mean_households) == {HOMES} and panel.usable.mean(axis=None) > 0.75
     assert panel.usage.sum(axis=None) == pytest.approx(rows.kwh.sum())
     changed = panel.read_cycles["monthly_from" if to_monthly else "monthly_until"]
     assert np.abs(pd.PeriodIndex(changed, freq="M").asi8 - pd.Period(first).ordinal).max() <= 2

@@ -87,7 +87,7 @@ def test_surrogates_are_as_smooth_as_the_field_and_keep_its_plane():
 def test_the_simulated_citys_zones_are_climatic(small_city, small_zoning):
     result = ec.climate_evidence(small_zoning, stations=small_city.stations)
     summer = result.table.set_index("variable").loc["summer temperature"]
-    assert result.is_climatic and summer.by_chance < 0.5 < 0.7 < summer.explained
+    assert result.is_climatic and summer.arbitrary < 0.5 < 0.7 < summer.explained
     assert not result.findings and "existing" not in result.table
 
 

@@ -15,7 +15,7 @@ def evidence_section(evidence: ClimateEvidence) -> Section:
         "explained": ("Explained", "{:.0%}"),
         "explained_without": ("Without a site or two", "{:.0%}"),
         "after_income": ("After income", "{:.0%}"),
-        "by_chance": ("By chance", "{:.0%}"),
+        "arbitrary": ("By chance", "{:.0%}"),
         "p_value": ("p", "{:.3f}"),
         "verdict": ("Verdict", "{}"),
         "existing": ("Existing zones", "{:.0%}"),
