@@ -165,11 +165,12 @@ class Zoning(Result):
             "confidence": self.confidence.where(self.territory.has_data),
         }).groupby(self.codes)  # fmt: skip
         known = self.cycles.dropna()
+        patches = pd.Series(self.territory.neighbours.pieces(self.codes))
         summary = pd.DataFrame({
             "areas": by_zone.areas.sum(),
             "areas_without_data": by_zone.size() - by_zone.areas.sum(),
             "households": by_zone.households.sum(min_count=1).round(),
-            "patches": pd.Series(self.territory.neighbours.pieces(self.codes)).groupby(self.codes).nunique(),
+            "patches": patches.groupby(self.codes).nunique(),
             "pieces": pieces_by_zone(self.territory.neighbours, self.codes),
             "hec": by_zone.usage.sum(min_count=1) / by_zone.household_months.sum(),
             "confidence": by_zone.confidence.mean(),
