@@ -145,6 +145,9 @@ def _draws(
     if drawn:
         signal = _signal_to_noise(territory, codes, features[:, -1])
         melted[: round(chains * np.interp(signal, DOUBTFUL_SIGNAL, (1, 0)))] = True
+    # A clear pattern can often be divided in another way as well, which a free chain drifts to
+    # although the zones are sound. So half of those chains take their means from the zones drawn.
+    free = melted | (drawn & (np.arange(chains) % 2 == 0))
     precisions = _precisions(territory, codes, features)
     # The last column makes a zone's sum of these rows end in its total precision.
     weighted = precisions[:, None] * np.column_stack([features, np.ones(size)])
@@ -154,8 +157,8 @@ def _draws(
     pull = np.full(chains, min(USUAL_PULL, most_pull))
     prior = np.tile(features[territory.has_data].var(axis=0), (chains, 1, 1))
     for step in range(STEPS):
-        if drawn or not step:
-            sums, borders = _tally(starts, neighbours, weighted, zones, count)
+        members = np.where(free[:, None], zones, codes)
+        sums, borders = _tally(starts, neighbours, weighted, members, count)
         means, prior, noise = _draw_means(sums, borders, scatter, dof, prior, rng)
         if step < MELTING_STEPS:
             pull[melted] = np.interp(
