@@ -52,9 +52,10 @@ def test_a_variable_can_join_the_clustering(clean):
     assert "no evidence" in ec.climate_evidence(zoning, columns=["north"]).table.verdict[0]
 
 
-def test_auto_finds_the_planted_number():
-    city = ec.simulate_city(160, months=48, noise=0.5, seed=1)
-    zoning = ec.find_zones(ec.read_usage(city.usage), city.areas, "auto")
+def test_auto_finds_the_planted_number(planted):
+    land = planted(80, 48)
+    quadrants = 2 * (land.x > 0.5) + (land.y > 0.5)
+    zoning = ec.find_zones(land.territory(10 * quadrants).panel, land.areas, "auto")
     assert len(zoning.labels) == zoning.curve.chosen == 4
     drawn = zoning.curve.plot().axes[0].lines[0]
     np.testing.assert_array_equal(drawn.get_ydata(), zoning.curve.table.fit)
