@@ -111,4 +111,4 @@ def test_the_errors_of_downscaling_and_the_range_of_the_projection(summary, tabl
 def test_the_usable_share_is_of_the_published_months(results, summary):
     flags = results["panel"].to_frame().flag
     published = flags[flags != "missing"]
-    assert f"{len(published):,} published area-months, {published.isna().mean():.1%}" in summary
+    assert f"{len(published):,} area-months in the data, {published.isna().mean():.1%}" in summary
