@@ -25,7 +25,7 @@ class Effort(NamedTuple):
 
 
 # Small maps get more effort, since it costs them a second and they are the least stable.
-FULL_EFFORT, LARGE_EFFORT, QUICK_EFFORT = Effort(32, 8, 8), Effort(20, 4, 3), Effort(12, 2, 2)
+FULL_EFFORT, LARGE_EFFORT, QUICK_EFFORT = Effort(24, 12, 14), Effort(20, 4, 3), Effort(12, 2, 2)
 FULL_EFFORT_AREAS = 2_000
 ROUNDS = 5
 
