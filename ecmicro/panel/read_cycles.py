@@ -12,8 +12,9 @@ FEWEST_CYCLES = 2
 # The months of a cycle must differ by this share of its use, or of its count of bills, which has
 # no seasons; and beyond chance at this level.
 SMALLEST_IMBALANCE, SMALLEST_COUNT_IMBALANCE, LEVEL = 0.08, 0.01, 1e-3
-# Where under this share of the areas do, two or more need twice the evidence.
-FEWEST_AREAS_SHARE = 0.1
+# Where under this share of the areas do, two or more need twice the evidence, on the whole record.
+# In a short one, random gaps give that much to up to the second share.
+FEWEST_AREAS_SHARE, CHANCE_SHARE = 0.1, 0.003
 # From this share of the areas, the others may be on the same cycle with evenly mixed routes.
 USUAL_CYCLE_SHARE = 0.25
 # Routes are redrawn and meters replaced, so stretches of this many months are tested too.
@@ -62,13 +63,15 @@ def _months_per_bill(sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         by_count = _evidence(counts, length, SMALLEST_COUNT_IMBALANCE)
         if (by_count > 1).sum() >= USUAL_CYCLE_SHARE * active.sum():
             evidence = np.maximum(evidence, by_count)
+        evidence *= lengths == 1
+        found = evidence > 1
         for first in _stretches(months):
             part = sizes[:, first : first + STRETCH]
-            evidence = np.maximum(evidence, _evidence(part, length, CLEAR_IMBALANCE) / 2)
-        evidence *= lengths == 1
-        are_many = (evidence > 1).sum() >= FEWEST_AREAS_SHARE * active.sum()
-        if are_many or (evidence > 2).sum() > 1:
-            lengths[evidence > (1 if are_many else 2)] = length
+            found |= (_evidence(part, length, CLEAR_IMBALANCE) > 2) & (lengths == 1)
+        if found.sum() < FEWEST_AREAS_SHARE * active.sum():
+            found = evidence > 2
+            found &= found.sum() > max(1, CHANCE_SHARE * active.sum() * (months < 2 * STRETCH))
+        lengths[found] = length
     usual = max(CYCLE_SUMS, key=lambda length: (lengths == length).sum())
     if (lengths == usual).any():
         # An area on one route at a time need not keep to the same one.

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ecmicro as ec
+from ecmicro.panel.read_cycles import find_read_cycles
 
 MONTHS = pd.period_range("2020-11", "2022-12", freq="M")
 HOMES = 200
@@ -194,3 +195,10 @@ def test_calendar_quarters_are_read_by_name_and_refused_by_their_first_month():
     assert error(ec.read_usage(rows.assign(quarter=quarters.astype(str))).use, use).mean() < 0.08
     with pytest.raises(ec.InputError, match="first month of a quarter or the month billed"):
         ec.read_usage(rows.assign(month=quarters.dt.start_time))
+
+
+@pytest.mark.parametrize("months", [13, 72])
+def test_among_thousands_of_patchy_areas_none_alternates_but_by_chance(months):
+    rng = np.random.default_rng(0)
+    billed = rng.lognormal(8, 0.05, (8_000, months)) * (rng.random((8_000, months)) > 0.3)
+    assert (find_read_cycles(billed, 100.0 * (billed > 0), None).lengths == 1).all()
