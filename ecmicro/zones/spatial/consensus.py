@@ -35,6 +35,8 @@ BORDER_COST, DISAGREEMENT_COST, OUTLIER_DISTANCE = 0.45, 0.3, 25.0
 # cap says that small pieces are acceptable.
 PIECE_SHARE, SMALLEST_PIECE, SMALLEST_PIECE_UNDER_A_CAP = 0.005, 6.0, 1.0
 SMALLEST_ZONE_SHARE = 0.1
+# Of a chi-squared variable with one or two degrees of freedom, roughly.
+MEDIAN_OVER_MEAN = 0.62
 NEGLIGIBLE = 1e-9
 
 
@@ -45,6 +47,8 @@ def cluster_spatial(problem: Problem) -> np.ndarray:
     chunks = _chunk_map(problem, features, _typical_misfit(problem, features, problem.weights))
     # Measured again, so that the outlying areas, now down-weighted, do not inflate it.
     misfit = _typical_misfit(problem, features, chunks.amounts[:, WEIGHT])
+    # Where profiles vary in few directions, k-means fits their noise too, and borders come cheap.
+    misfit = max(misfit, _nugget(problem, features))
     rules = _rules(problem, chunks, misfit)
     effort = LARGE_EFFORT if len(features) > FULL_EFFORT_AREAS else FULL_EFFORT
     effort = QUICK_EFFORT if problem.quick else effort
@@ -102,6 +106,14 @@ def _typical_misfit(problem: Problem, features: np.ndarray, weights: np.ndarray)
             centres, labels = kmeans2(sample, count, minit="++", rng=rng)
         misfits.append(np.average(np.square(sample - centres[labels]).sum(axis=1), weights=weights))
     return max(float(min(misfits)), 1e-4)
+
+
+def _nugget(problem: Problem, features: np.ndarray) -> float:
+    """Return a robust estimate of the variance that an area does not share with its neighbours."""
+    pairs = problem.territory.neighbours.contacts
+    here, there = pairs[problem.territory.has_data[pairs].all(axis=1)].T
+    semivariances = np.square(features[here] - features[there]).sum(axis=1) / 2
+    return float(np.median(semivariances)) / MEDIAN_OVER_MEAN if len(here) else 0.0
 
 
 def _chunk_map(problem: Problem, features: np.ndarray, misfit: float) -> ChunkMap:
