@@ -113,7 +113,10 @@ def _nugget(problem: Problem, features: np.ndarray) -> float:
     pairs = problem.territory.neighbours.contacts
     here, there = pairs[problem.territory.has_data[pairs].all(axis=1)].T
     semivariances = np.square(features[here] - features[there]).sum(axis=1) / 2
-    return float(np.median(semivariances)) / MEDIAN_OVER_MEAN if len(here) else 0.0
+    if not len(here):
+        return 0.0
+    # Noise in many directions has a median close to its mean, which then is the better estimate.
+    return float(min(np.median(semivariances) / MEDIAN_OVER_MEAN, semivariances.mean()))
 
 
 def _chunk_map(problem: Problem, features: np.ndarray, misfit: float) -> ChunkMap:
